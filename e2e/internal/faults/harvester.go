@@ -1,0 +1,3 @@
+package faults
+
+func harvesterKinds() []Kind { return nil }

@@ -1,0 +1,3 @@
+package faults
+
+func nodeKinds() []Kind { return nil }

@@ -1,0 +1,3 @@
+package faults
+
+func upstreamKinds() []Kind { return nil }
