@@ -1,0 +1,128 @@
+package upstream
+
+import (
+	"archive/tar"
+	"bytes"
+	"compress/gzip"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+//go:embed all:charts
+var chartFiles embed.FS
+
+// metadata is a Chart.yaml, and with its last two fields an entry of an index.
+type metadata struct {
+	APIVersion  string            `yaml:"apiVersion"`
+	Name        string            `yaml:"name"`
+	Description string            `yaml:"description"`
+	Version     string            `yaml:"version"`
+	AppVersion  string            `yaml:"appVersion"`
+	KubeVersion string            `yaml:"kubeVersion"`
+	Annotations map[string]string `yaml:"annotations,omitempty"`
+	URLs        []string          `yaml:"urls,omitempty"`
+	Digest      string            `yaml:"digest,omitempty"`
+}
+
+// packedChart is one version of a chart, ready to serve.
+type packedChart struct {
+	entry                metadata
+	pinned               bool
+	indexURL, archiveURL string
+	archive              []byte
+}
+
+func packCharts(options Options) ([]packedChart, error) {
+	var packed []packedChart
+	for _, c := range charts() {
+		files, err := readChart(c.name, options.CRDDir)
+		if err != nil {
+			return nil, fmt.Errorf("read chart %s: %w", c.name, err)
+		}
+		for _, r := range c.releases {
+			one, err := packRelease(c, r, files, options.Realistic)
+			if err != nil {
+				return nil, fmt.Errorf("pack chart %s %s: %w", c.name, r.version, err)
+			}
+			packed = append(packed, one)
+		}
+	}
+	return packed, nil
+}
+
+// readChart returns a chart's files by path, with the helpers that all charts share.
+func readChart(name, crdDir string) (map[string][]byte, error) {
+	helpers, err := chartFiles.ReadFile("charts/_lab.tpl")
+	if err != nil {
+		return nil, err
+	}
+	files := map[string][]byte{"templates/_lab.tpl": helpers}
+	root := "charts/" + name
+	err = fs.WalkDir(chartFiles, root, func(file string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			files[strings.TrimPrefix(file, root+"/")], err = readChartFile(file, crdDir)
+		}
+		return err
+	})
+	return files, err
+}
+
+func readChartFile(file, crdDir string) ([]byte, error) {
+	if crdDir != "" && path.Base(path.Dir(file)) == "definitions" {
+		if data, err := os.ReadFile(filepath.Join(crdDir, path.Base(file))); !errors.Is(err, fs.ErrNotExist) {
+			return data, err
+		}
+	}
+	return chartFiles.ReadFile(file)
+}
+
+func packRelease(c chart, r release, files map[string][]byte, realistic bool) (packedChart, error) {
+	entry := metadata{
+		APIVersion: "v2", Name: c.name, Description: "The lab's stand-in for the " + c.name + " chart",
+		Version: r.version, AppVersion: r.appVersion, KubeVersion: c.kubeVersion,
+		Annotations: map[string]string{"lab-profile": "fast"},
+	}
+	if realistic {
+		entry.Annotations["lab-profile"] = "realistic"
+	}
+	var err error
+	if files["Chart.yaml"], err = yaml.Marshal(entry); err != nil {
+		return packedChart{}, err
+	}
+	archive, err := compress(c.name, files)
+	if err != nil {
+		return packedChart{}, err
+	}
+	address := strings.ReplaceAll(c.archive, "VERSION", r.version)
+	entry.URLs, entry.Digest = []string{address}, sha256Hex(archive)
+	if !strings.HasPrefix(address, "https://") {
+		address = c.repository + "/" + address
+	}
+	return packedChart{
+		entry: entry, pinned: r == c.releases[0],
+		indexURL: c.repository + "/index.yaml", archiveURL: address, archive: archive,
+	}, nil
+}
+
+func compress(dir string, files map[string][]byte) ([]byte, error) {
+	var buffer bytes.Buffer
+	zipped := gzip.NewWriter(&buffer)
+	archive := tar.NewWriter(zipped)
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		if err := addFile(archive, dir+"/"+name, 0o644, files[name]); err != nil {
+			return nil, err
+		}
+	}
+	err := errors.Join(archive.Close(), zipped.Close())
+	return buffer.Bytes(), err
+}
