@@ -16,6 +16,7 @@ type Spec struct {
 	Images         Images         `json:"images,omitzero"`
 	Diagnosis      Diagnosis      `json:"diagnosis,omitzero"`
 	ProviderConfig ProviderConfig `json:"providerConfig"`
+	Tenancy
 }
 
 // Topology says whether the cluster is one node or many.
@@ -89,6 +90,7 @@ type Addons struct {
 	CNI          Choice `json:"cni"`
 	Storage      Choice `json:"storage"`
 	LoadBalancer Choice `json:"loadBalancer"`
+	PlatformAddons
 }
 
 // Choice picks one implementation of an addon, or None.
