@@ -57,8 +57,13 @@ type Talos struct {
 type Etcd struct {
 	// HasData is true when the node's etcd data directory is not empty.
 	HasData bool `json:"hasData,omitempty"`
+	// DataKnown is true when the directory could be listed. Without it, a false HasData proves nothing:
+	// the directory is missing until the node has mounted its disk.
+	DataKnown bool `json:"dataKnown,omitempty"`
 	// Members is the cluster as this node's member sees it.
 	Members []EtcdMember `json:"members,omitempty"`
+	// Error says why a node with data did not list the members. A learner never does.
+	Error string `json:"error,omitempty"`
 }
 
 // EtcdMember is one member of an etcd cluster.
