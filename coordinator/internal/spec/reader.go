@@ -57,15 +57,10 @@ func (r *reader) readAbsent(k key, path string) any {
 		return r.readBlock(k, path, nil)
 	case k.fallback != "":
 		return r.readScalar(k, path, k.fallback)
-	case k.required:
-		r.missing(k, path)
+	case k.required && r.sound(path):
+		r.fail(path, "is missing or empty; set it (%s)", strings.TrimSuffix(k.help, "."))
 	}
 	return nil
-}
-
-func (r *reader) missing(k key, path string) {
-	r.fail(path, "is missing; set it to %s", strings.NewReplacer("The ", "the ", "Memory", "the memory", "CPU", "the CPU").
-		Replace(strings.TrimSuffix(k.help, ".")))
 }
 
 func (r *reader) readScalar(k key, path, text string) any {
@@ -116,8 +111,13 @@ func (r *reader) unknownKey(in key, path string, p pair) (meant string) {
 	if r.full() || path == "" && (strings.HasPrefix(strings.ToLower(p.name), "x-") || p.name == "$schema") {
 		return ""
 	}
+	if name, _, glued := strings.Cut(p.name, ":"); glued { // the rest is a value, and may be a password
+		r.failAt(p.at, join(path, printable(name)), "runs into its value; put a plain space after the colon")
+		r.refused[join(path, name)] = true
+		return ""
+	}
 	fix, meant := explainUnknown(r.root, in, p.name)
-	if path == "" && meant == "" && holdsAnchors(p.value) {
+	if path == "" && meant == "" && r.root.homes("", p.name) == nil && holdsAnchors(p.value) {
 		r.noteAt(p.at, printable(p.name), "has no effect but to define anchors; start its name with x- to say so")
 		return ""
 	}

@@ -52,7 +52,7 @@ func choice(choices ...string) *scalar {
 			return choices[i], nil
 		}
 		if near := nearest(text, choices); near != "" {
-			return nil, fmt.Errorf("%s is not one of %s; did you mean %s?", quote(text), strings.Join(choices, ", "), near)
+			return nil, fmt.Errorf("%s is not supported; did you mean %s?", quote(text), near)
 		}
 		return nil, fmt.Errorf("%s is not supported; write %s", quote(text), strings.Join(choices, " or "))
 	})

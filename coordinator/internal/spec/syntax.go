@@ -3,10 +3,7 @@ package spec
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
-	"regexp"
-	"strconv"
 	"strings"
 	"unicode"
 
@@ -102,59 +99,6 @@ func (r *report) checkCharacters(text string) bool {
 		}
 	}
 	return len(r.problems) == 0
-}
-
-func (r *report) explainSyntax(text string, err error) {
-	line, cause := 1, strings.TrimPrefix(err.Error(), "yaml: ")
-	if match := regexp.MustCompile(`^line (\d+): (.*)`).FindStringSubmatch(cause); match != nil {
-		line, _ = strconv.Atoi(match[1]) // digits, by the pattern
-		cause = match[2]
-	}
-	if strings.Contains(cause, "max depth") {
-		r.failAt(position{line: line}, "", tooDeep, maxDepth)
-		return
-	}
-	if match := regexp.MustCompile(`unknown anchor '(.*)'`).FindStringSubmatch(cause); match != nil {
-		before, _, _ := strings.Cut(text, "*"+match[1])
-		// The name is left out: it may be a password that starts with a star.
-		r.failAt(position{line: strings.Count(before, "\n") + 1}, "",
-			"this alias has no anchor above it; define the anchor (&name) first, or quote a value that starts with *")
-		return
-	}
-	if !r.reportTabs(text) {
-		r.failAt(position{line: line}, "", "not valid YAML: %s", withSyntaxFix(cause))
-	}
-}
-
-func (r *report) reportTabs(text string) (found bool) {
-	if strings.HasPrefix(strings.TrimSpace(text), "{") {
-		return false // JSON may be indented with tabs
-	}
-	for i, line := range strings.Split(text, "\n") {
-		indent, _ := splitIndent(line)
-		if tab := strings.IndexByte(indent, '\t'); tab >= 0 && !r.full() {
-			r.failAt(position{i + 1, tab + 1}, "", "indented with a tab, which YAML forbids; indent with spaces")
-			found = true
-		}
-	}
-	return found
-}
-
-func withSyntaxFix(cause string) string {
-	fix := "check the indentation, quotes and brackets from this line on"
-	switch {
-	case strings.Contains(cause, "mapping values are not allowed"):
-		fix = `line this key up with its neighbours, check that the line above has ": " after its key, and quote a value that holds ": "`
-	case strings.Contains(cause, "expected ':'"):
-		fix = `write "key: value", with a space after the colon`
-	case strings.Contains(cause, "end of stream"):
-		fix = "close the quote that opens here"
-	case strings.Contains(cause, "escape"), strings.Contains(cause, "hexdecimal"):
-		fix = "put a value with backslashes in single quotes"
-	case strings.Contains(cause, "cannot start any token"):
-		fix = "quote a value that starts with @, % or `"
-	}
-	return fmt.Sprintf("%s; %s", cause, fix)
 }
 
 func positionOf(n *yaml.Node) position { return position{n.Line, n.Column} }
