@@ -87,7 +87,7 @@ func (r *reader) resolvePool(doc *document) (path string) {
 	switch wanted := doc.Addons.LoadBalancer.Type != None; {
 	case *pool == Range{}:
 		if wanted {
-			r.note(poolKey, "is unset, so Services of type LoadBalancer, Traefik's included, get no address; "+
+			r.note(poolKey, "is unset, so MetalLB is not installed and Services of type LoadBalancer get no address; "+
 				"set start and end, or set addons.loadBalancer.type to none")
 		}
 	case !r.checkRange(path, *pool):

@@ -57,10 +57,10 @@ func (r *report) parseYAML(data []byte) *yaml.Node {
 // harmless in a comment and refused in a value.
 func toUTF8(data []byte) string {
 	fallback := utf.UTF8
-	switch zero := bytes.IndexByte(data, 0); {
-	case zero == 0:
+	switch bytes.IndexByte(data, 0) { // UTF-16 without a BOM shows in the first character
+	case 0:
 		fallback = utf.UTF16(utf.BigEndian, utf.IgnoreBOM)
-	case zero == 1:
+	case 1:
 		fallback = utf.UTF16(utf.LittleEndian, utf.IgnoreBOM)
 	}
 	if decoded, _, err := transform.Bytes(utf.BOMOverride(fallback.NewDecoder()), data); err == nil {
