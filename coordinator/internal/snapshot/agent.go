@@ -17,7 +17,11 @@ type Agent struct {
 	Error      string    `json:"error,omitempty"`
 	// CertificateExpiry is that of the certificate which the agent presented.
 	CertificateExpiry time.Time `json:"certificateExpiry,omitzero"`
-	Report            Report    `json:"report,omitzero"`
+	// TalosReaderExpiry is that of the certificate with which the agent reads the Talos API.
+	TalosReaderExpiry time.Time `json:"talosReaderExpiry,omitzero"`
+	// RenewalError says why a certificate that is due could not be renewed.
+	RenewalError string `json:"renewalError,omitempty"`
+	Report       Report `json:"report,omitzero"`
 }
 
 // Report is what an agent knows of its node. Its times are on the coordinator's clock.
@@ -30,7 +34,10 @@ type Report struct {
 	Routes     []Route `json:"routes,omitempty"`
 	// ARP has an entry for each address that the agent was asked to probe, once a full probe of it is over.
 	ARP []ARPProbe `json:"arp,omitempty"`
-	// Peers is this agent's own view of the others.
+	// GossipError says why the agent cannot gossip. Peers is then empty.
+	GossipError string `json:"gossipError,omitempty"`
+	// Peers is this agent's own view of the others. A new peer is left out until it has been heard,
+	// or sought for ten seconds.
 	Peers []Peer  `json:"peers,omitempty"`
 	DNS   []Probe `json:"dns,omitempty"`
 	NTP   []Probe `json:"ntp,omitempty"`
