@@ -52,6 +52,10 @@ func packLayer(addon []byte) ([]byte, error) {
 	if err := addFile(archive, addonFile, 0o755, addon); err != nil {
 		return nil, err
 	}
+	// nft, which Cilium's stand-in runs, looks protocols up by name.
+	if err := addFile(archive, "etc/protocols", 0o644, []byte("icmp 1\ntcp 6\nudp 17\nsctp 132\n")); err != nil {
+		return nil, err
+	}
 	var programs []string
 	for _, img := range images() {
 		programs = append(programs, img.program)

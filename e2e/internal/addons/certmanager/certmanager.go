@@ -1,0 +1,135 @@
+// Package certmanager stands in for cert-manager's four programs. It issues no certificates.
+package certmanager
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/furrow-dev/furrow/e2e/internal/addons/admission"
+	"github.com/furrow-dev/furrow/e2e/internal/addons/control"
+	"github.com/furrow-dev/furrow/e2e/internal/addons/kube"
+	"github.com/furrow-dev/furrow/e2e/internal/addons/pod"
+)
+
+const apiVersion = "cert-manager.io/v1"
+
+// resource is an Issuer, a ClusterIssuer or a Certificate.
+type resource struct {
+	kube.Object
+	Spec   map[string]json.RawMessage `json:"spec"`
+	Status struct {
+		Conditions kube.Conditions `json:"conditions"`
+	} `json:"status,omitzero"`
+}
+
+// Controller marks self-signed issuers Ready.
+func Controller(ctx context.Context, c pod.Container) error {
+	if err := pod.Healthy(ctx, ":9403"); err != nil {
+		return err
+	}
+	loop := c.API.NewLoop()
+	issuers := map[string]*kube.Cache[resource]{}
+	for _, plural := range []string{"issuers", "clusterissuers"} {
+		issuers[plural] = kube.Watch[resource](ctx, loop, kube.Path(apiVersion, "", plural))
+	}
+	ready := kube.Fields{"status": kube.Fields{"conditions": kube.Conditions{{Type: "Ready", Status: "True", Reason: "IsReady"}}}}
+	loop.Run(ctx, func(ctx context.Context) (err error) {
+		for plural, cache := range issuers {
+			for _, issuer := range cache.Items() {
+				if issuer.Spec["selfSigned"] != nil && !issuer.Status.Conditions.True("Ready") {
+					err = errors.Join(err, c.API.Merge(ctx, kube.Path(apiVersion, issuer.Namespace, plural, issuer.Name, "status"), ready))
+				}
+			}
+		}
+		return err
+	})
+	return nil
+}
+
+// Injector copies a CA into each webhook configuration whose annotation names its Secret.
+func Injector(ctx context.Context, c pod.Container) error {
+	loop := c.API.NewLoop()
+	configurations := kube.Watch[admission.Configuration](ctx, loop, admission.ConfigurationsPath)
+	secrets := kube.Watch[kube.Secret](ctx, loop, kube.Path("v1", "", "secrets")+"?fieldSelector=type%3DOpaque")
+	loop.Run(ctx, func(ctx context.Context) (err error) {
+		for _, configuration := range configurations.Items() {
+			if secret, ok := secrets.Get(configuration.Annotations["cert-manager.io/inject-ca-from-secret"]); ok {
+				err = errors.Join(err, configuration.Inject(ctx, c.API, secret.Data["ca.crt"]))
+			}
+		}
+		return err
+	})
+	return nil
+}
+
+// Webhook validates issuers and certificates. It is Ready whether or not its CA has been injected.
+func Webhook(ctx context.Context, c pod.Container) error {
+	flags := flag.NewFlagSet("webhook", flag.ContinueOnError)
+	port := flags.String("secure-port", "10250", "")
+	secret := flags.String("dynamic-serving-ca-secret-name", "", "")
+	name := flags.String("dynamic-serving-dns-names", "", "")
+	if err := flags.Parse(c.Args); err != nil {
+		return err
+	}
+	authority, err := admission.Authority(ctx, c.API, *secret)
+	if err != nil {
+		return err
+	}
+	webhook := admission.Webhook{Addon: "cert-manager", Address: ":" + *port, DNSName: *name, Authority: authority, Lab: c.Lab, Validate: validate}
+	return webhook.Run(ctx, func() error { return pod.Healthy(ctx, ":6080") })
+}
+
+func validate(_ context.Context, request admission.Request) error {
+	var object resource
+	if err := json.Unmarshal(request.Object, &object); err != nil {
+		return fmt.Errorf("decode %s: %w", request.Kind.Kind, err)
+	}
+	count := func(keys ...string) (n int) {
+		for _, key := range keys {
+			if object.Spec[key] != nil {
+				n++
+			}
+		}
+		return n
+	}
+	if request.Kind.Kind == "Certificate" {
+		if count("commonName", "literalSubject", "dnsNames", "uris", "ipAddresses", "emailAddresses", "otherNames") == 0 {
+			return errors.New("spec: Invalid value: a certificate needs a common name or an alternative name")
+		}
+		return nil
+	}
+	switch count("acme", "ca", "selfSigned", "vault", "venafi") {
+	case 0:
+		return errors.New("spec: Required value: at least one issuer must be configured")
+	case 1:
+		return nil
+	default:
+		return errors.New("spec: Forbidden: may not specify more than one issuer type")
+	}
+}
+
+// CheckAPI is the chart's post-install hook: it ends once a dry run gets through the webhook.
+func CheckAPI(ctx context.Context, c pod.Container) error {
+	flags := flag.NewFlagSet("startupapicheck", flag.ContinueOnError)
+	wait := flags.Duration("wait", time.Minute, "")
+	if err := flags.Parse(c.Args); err != nil {
+		return err
+	}
+	probe := resource{Object: kube.NewObject(apiVersion, "Issuer", "cmapichecker"), Spec: map[string]json.RawMessage{"selfSigned": []byte("{}")}}
+	for deadline := time.Now().Add(*wait); ; {
+		err := c.API.Create(ctx, kube.Path(apiVersion, c.API.Namespace, "issuers")+"?dryRun=All", probe)
+		if err == nil {
+			slog.Info("The cert-manager API is ready")
+			return nil
+		}
+		slog.Info("Not ready", "err", err)
+		if time.Now().After(deadline) || !control.Sleep(ctx, time.Second) {
+			return err
+		}
+	}
+}

@@ -1,0 +1,6 @@
+{{- if .Values.crds.enabled }}
+{{- range $_, $definition := .Files.Glob "definitions/*.yaml" }}
+---
+{{ toString $definition }}
+{{- end }}
+{{- end }}
