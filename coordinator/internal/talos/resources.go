@@ -87,19 +87,24 @@ func (r resources) describe(t Target) snapshot.Talos {
 			node.MACs = append(node.MACs, link.MAC)
 		}
 	}
-	for _, status := range all[*runtime.MachineStatus](r, runtime.MachineStatusType) {
-		if stage := status.TypedSpec().Stage; stage != runtime.MachineStageUnknown {
-			node.Stage = stage.String()
-		}
-	}
 	if node.Identity = t.compare(node.UUID, node.MACs); node.Identity == snapshot.IdentityMismatch {
 		return node
 	}
-	node.Links = links
+	node.Links, node.Stage = links, r.stage()
 	r.describeSoftware(&node)
 	r.describeTime(&node.System)
 	r.describeStorage(&node)
 	return node
+}
+
+// stage is empty when unknown.
+func (r resources) stage() string {
+	for _, status := range all[*runtime.MachineStatus](r, runtime.MachineStatusType) {
+		if stage := status.TypedSpec().Stage; stage != runtime.MachineStageUnknown {
+			return stage.String()
+		}
+	}
+	return ""
 }
 
 // links leaves out the virtual links that have no address of note: there is one for each pod.

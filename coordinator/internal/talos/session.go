@@ -10,10 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cosi-project/runtime/pkg/resource"
-	"github.com/cosi-project/runtime/pkg/state"
 	"github.com/siderolabs/talos/pkg/machinery/resources/runtime"
-	"github.com/siderolabs/talos/pkg/machinery/resources/v1alpha1"
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/connectivity"
@@ -107,10 +104,10 @@ func (s *session) collect(ctx context.Context, report func(snapshot.Talos)) erro
 }
 
 func (s *session) describe() snapshot.Talos {
-	node := s.resources.describe(s.target)
-	if s.node.access == snapshot.TalosMaintenance && node.Stage != stageMaintenance {
-		return snapshot.Talos{Error: notInMaintenance(node.Stage)}
+	if stage := s.resources.stage(); s.node.access == snapshot.TalosMaintenance && stage != stageMaintenance {
+		return snapshot.Talos{Error: notInMaintenance(stage)}
 	}
+	node := s.resources.describe(s.target)
 	node.Access = s.node.access
 	if len(s.unreadable) > 0 {
 		node.Error = "cannot read its " + strings.Join(slices.Sorted(slices.Values(s.unreadable)), ", ")
@@ -125,68 +122,6 @@ func (s *session) send(ctx context.Context, change func()) {
 	select {
 	case s.changes <- change:
 	case <-ctx.Done():
-	}
-}
-
-// errUnreadable marks a watch that a working connection could not start.
-var errUnreadable = errors.New("cannot read")
-
-// watch mirrors one kind of resource.
-func (s *session) watch(ctx context.Context, kind resource.Metadata) error {
-	batches := make(chan []state.Event)
-	err := s.node.state.WatchKindAggregated(ctx, kind, batches, state.WithBootstrapContents(true))
-	started := false
-	for err == nil {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case batch := <-batches:
-			for _, event := range batch {
-				started = started || event.Type == state.Bootstrapped
-				if event.Type == state.Errored {
-					err = event.Error
-				}
-			}
-			s.send(ctx, func() { s.record(kind.Type(), batch) })
-		}
-	}
-	if code := status.Code(err); !started && (code == codes.PermissionDenied || code == codes.Unknown) {
-		// The cause is left out: that of a config which does not parse quotes the config.
-		return fmt.Errorf("%w its %s", errUnreadable, kind.Type())
-	}
-	return err
-}
-
-// watchIfReadable does without a kind that this Talos version withholds or writes in a newer form.
-func (s *session) watchIfReadable(ctx context.Context, kind resource.Metadata) error {
-	err := s.watch(ctx, kind)
-	if !errors.Is(err, errUnreadable) {
-		return err
-	}
-	s.send(ctx, func() {
-		s.unreadable = append(s.unreadable, kind.Type())
-		delete(s.resources, kind.Type())
-		delete(s.awaited, kind.Type())
-	})
-	return nil
-}
-
-func (s *session) record(t resource.Type, batch []state.Event) {
-	if s.resources[t] == nil {
-		s.resources[t] = map[resource.ID]resource.Resource{}
-	}
-	for _, event := range batch {
-		switch event.Type {
-		case state.Created, state.Updated:
-			s.resources[t][event.Resource.Metadata().ID()] = event.Resource
-		case state.Destroyed:
-			delete(s.resources[t], event.Resource.Metadata().ID())
-		case state.Bootstrapped:
-			delete(s.awaited, t)
-		}
-	}
-	if t == v1alpha1.ServiceType || t == runtime.MachineStatusType {
-		bringForward(s.servicesDue)
 	}
 }
 
