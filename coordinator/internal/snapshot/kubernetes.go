@@ -37,7 +37,7 @@ type KubeNode struct {
 // Workload is a Deployment, DaemonSet or StatefulSet.
 type Workload struct {
 	Kind string `json:"kind"`
-	// Release is the Helm release that it belongs to, if any.
+	// Release is the name of the Helm release that it belongs to, if any.
 	Release string `json:"release,omitempty"`
 	Desired int    `json:"desired"`
 	Ready   int    `json:"ready"`

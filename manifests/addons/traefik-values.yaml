@@ -1,0 +1,6 @@
+deployment:
+  replicas: {{ min 2 .Schedulable }}
+
+ingressClass:
+  enabled: true
+  isDefaultClass: true
