@@ -50,7 +50,9 @@ type Talos struct {
 	// Mirrors are the endpoints from which the node's config has it pull Furrow's images. It is nil
 	// until the config has been read.
 	Mirrors []string `json:"mirrors"`
-	Etcd    Etcd     `json:"etcd,omitzero"`
+	// PodImages are the images of the static pods in the node's config.
+	PodImages []string `json:"podImages,omitempty"`
+	Etcd      Etcd     `json:"etcd,omitzero"`
 }
 
 // Etcd is a control plane's part in etcd.

@@ -15,6 +15,7 @@ import (
 	"github.com/siderolabs/talos/pkg/machinery/resources/runtime"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	corev1 "k8s.io/api/core/v1"
 )
 
 const otherUUID = "99999999-4455-6677-8899-aabbccddeeff"
@@ -164,4 +165,27 @@ func TestSetMirrorChangesNothingElse(t *testing.T) {
 	equal(t, "TLS hosts", slices.Sorted(maps.Keys(after.RegistryTLSConfigs())), []string{"192.0.2.10:5000", "192.0.2.11:5000", "other.example.com"})
 	equal(t, "documents", len(after.Documents()), len(before.Documents())+1)
 	equal(t, "main document unchanged", reflect.DeepEqual(after.RawV1Alpha1(), before.RawV1Alpha1()), true)
+}
+
+func TestSetImagesReplacesItsOwnPodOnly(t *testing.T) {
+	c := open(t, singleNodeSpec())
+	n := newNode(t, c)
+	n.serveAs(c)
+	first, usersOwn, next := nodeConfig(c, c.spec.Nodes()[0]), pod(), pod()
+	usersOwn.Name, usersOwn.Spec.Containers[0].Image = "other", "example.com/other"
+	first.Pods = append(first.Pods, usersOwn)
+	n.set(configres.NewMachineConfig(load(t, must(c.MachineConfig(first))(t))))
+
+	next.Spec.Containers[0].Image = ""
+	wantError(t, c.SetImages(t.Context(), target(), []corev1.Pod{next}, first.Mirror), "must name an image", true)
+	next.Spec.Containers[0].Image = "example.com/agent:2"
+	for _, pods := range [][]corev1.Pod{{pod()}, {next}} {
+		if err := c.SetImages(t.Context(), target(), pods, first.Mirror); err != nil {
+			t.Fatal(err)
+		}
+	}
+	n.locked(func() {
+		equal(t, "configs sent", len(n.applied), 1)
+		equal(t, "images", podImages(load(t, n.applied[0].GetData())), []string{"example.com/agent:2", "example.com/other"})
+	})
 }

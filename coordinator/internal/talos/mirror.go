@@ -1,18 +1,13 @@
 package talos
 
 import (
-	"bytes"
-	"context"
 	"fmt"
 	"net/url"
 	"slices"
 
-	"github.com/cosi-project/runtime/pkg/safe"
-	machineapi "github.com/siderolabs/talos/pkg/machinery/api/machine"
 	"github.com/siderolabs/talos/pkg/machinery/config/config"
 	"github.com/siderolabs/talos/pkg/machinery/config/types/cri"
 	"github.com/siderolabs/talos/pkg/machinery/config/types/meta"
-	configres "github.com/siderolabs/talos/pkg/machinery/resources/config"
 
 	"github.com/furrow-dev/furrow/coordinator/internal/images"
 )
@@ -23,29 +18,6 @@ type Mirror struct {
 	Endpoints []string
 	// CA is the PEM root of the endpoints' certificates.
 	CA []byte
-}
-
-// SetMirror changes the mirror of a running node and nothing else, without a reboot.
-func (c *Cluster) SetMirror(ctx context.Context, t Target, m Mirror) error {
-	return c.onOurNode(ctx, t, "set the image mirror of", func(ctx context.Context, n *connection) error {
-		active, err := safe.StateGetByID[*configres.MachineConfig](ctx, n.state, configres.ActiveID)
-		if err != nil {
-			return fmt.Errorf("read its config: %s", message(err))
-		}
-		documents := active.Provider().Documents()
-		changed, err := m.replaceIn(documents)
-		if err != nil {
-			return permanentError{err}
-		}
-		after, err := encode(changed)
-		if err != nil {
-			return permanentError{err}
-		}
-		if before, err := encode(documents); err == nil && bytes.Equal(before, after) {
-			return nil
-		}
-		return n.apply(ctx, after, machineapi.ApplyConfigurationRequest_NO_REBOOT)
-	})
 }
 
 // documents returns the mirror and, as Talos looks up TLS settings by the endpoint's host and port and

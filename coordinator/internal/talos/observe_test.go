@@ -104,6 +104,7 @@ func TestObserveFollowsABoot(t *testing.T) {
 	got = await("our CA", access(snapshot.TalosOurs))
 	equal(t, "error", got.Error, "")
 	equal(t, "mirrors", got.Mirrors, []string{"https://192.0.2.1:5000"})
+	equal(t, "pod images", got.PodImages, []string{"example.com/agent"})
 	equal(t, "services", got.Services, map[string]snapshot.Service{"etcd": {State: "Preparing", LastEvent: "Running pre state"}})
 	equal(t, "etcd", got.Etcd, snapshot.Etcd{DataKnown: true})
 

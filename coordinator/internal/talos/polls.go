@@ -101,7 +101,7 @@ func (s *session) pollEtcd(ctx context.Context) (bool, error) {
 		delete(s.awaited, sourceEtcd)
 	})
 	joining := slices.ContainsFunc(etcd.Members, func(m snapshot.EtcdMember) bool { return m.Learner })
-	return !joining && len(etcd.Members) == s.cluster.spec.Cluster.ControlPlane.Replicas, nil
+	return !joining && len(etcd.Members) >= s.cluster.spec.Cluster.ControlPlane.Replicas, nil
 }
 
 func (n *connection) etcdData(ctx context.Context) (hasData, known bool) {

@@ -151,6 +151,7 @@ func (r resources) describeSoftware(node *snapshot.Talos) {
 	}
 	if active, ok := r[configres.MachineConfigType][configres.ActiveID].(*configres.MachineConfig); ok {
 		node.Mirrors = mirrorEndpoints(active.Provider().Documents())
+		node.PodImages = podImages(active.Provider())
 	}
 }
 
