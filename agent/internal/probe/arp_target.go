@@ -20,7 +20,7 @@ const (
 	arpRetry = 200 * time.Millisecond
 	// arpOften is the gap for the first address of an order, the VIP, and arpSeldom for the rest.
 	arpOften  = time.Second
-	arpSeldom = 2500 * time.Millisecond
+	arpSeldom = 3 * time.Second
 	// maxMACs bounds the answers kept for one address.
 	maxMACs = 8
 )

@@ -51,10 +51,13 @@ func startGossip(node string, order *state.Order, changed chan<- struct{}) (*gos
 	config.Delegate, config.Events, config.Alive = m, m, m
 	config.LogOutput = io.Discard
 	config.TCPTimeout = rejoinInterval
-	// Fewer wake-ups and no compressor's tables, for an agent that is nearly always idle.
-	config.GossipInterval, config.EnableCompression = 500*time.Millisecond, false
-	// A death is known within 12 s of the first lost probe, even with nobody left to confirm it.
-	config.SuspicionMaxTimeoutMult = 3
+	// Wake-ups are most of an idle agent's cost, so these are slower than memberlist's own.
+	config.ProbeInterval, config.GossipInterval = 2*time.Second, 2*time.Second
+	config.EnableCompression = false
+	// Among ten nodes or fewer, a suspect has 6 s to object, or 12 s if nobody confirms the suspicion.
+	config.SuspicionMult, config.SuspicionMaxTimeoutMult = 3, 2
+	// A node that has lost most of its peers must still judge them soon.
+	config.AwarenessMaxMultiplier = 2
 	// A node may come back at another address.
 	config.DeadNodeReclaimTime = time.Nanosecond
 	if m.list, err = memberlist.Create(config); err != nil {

@@ -7,9 +7,9 @@ package probe
 import (
 	"context"
 	"errors"
-	"net"
 	"os"
 	"strings"
+	"syscall"
 	"time"
 )
 
@@ -41,8 +41,8 @@ func describe(err error) string {
 	if errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, context.DeadlineExceeded) {
 		return "no answer"
 	}
-	if operation, ok := errors.AsType[*net.OpError](err); ok {
-		err = operation.Err
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		return errno.Error()
 	}
 	return text(err.Error())
 }
