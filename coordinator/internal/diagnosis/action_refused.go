@@ -1,0 +1,32 @@
+package diagnosis
+
+import (
+	"fmt"
+
+	"github.com/furrow-dev/furrow/coordinator/internal/finding"
+	"github.com/furrow-dev/furrow/coordinator/internal/steps"
+)
+
+// ActionRefused is raised for a permanent refusal that no other rule explains.
+const ActionRefused finding.Code = "ActionRefused"
+
+func actionRefused() Rule {
+	return Rule{Code: ActionRefused, LastResort: true, Check: func(in Input) []Suspicion {
+		actions := steps.Upkeep(in.Situation)
+		for _, step := range in.Steps {
+			actions = append(actions, step.Actions...)
+		}
+		var found []Suspicion
+		for _, action := range actions {
+			if attempt := action.In(in.Situation); attempt.Permanent {
+				found = append(found, Suspicion{Finding: finding.Finding{
+					Severity: finding.Blocker, Subject: action.Key(),
+					Summary:  fmt.Sprintf("%s was refused, and is not tried again", action.Key()),
+					Evidence: []finding.Evidence{finding.Seen("coordinator", attempt.EndedAt, "%s", attempt.Error)},
+					Remedy:   "Fix what the refusal names, and run `furrow up` again.",
+				}})
+			}
+		}
+		return found
+	}}
+}

@@ -1,0 +1,5 @@
+package diagnosis
+
+func addonRules() []Rule {
+	return nil
+}

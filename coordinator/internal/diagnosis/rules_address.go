@@ -1,0 +1,5 @@
+package diagnosis
+
+func addressRules() []Rule {
+	return nil
+}

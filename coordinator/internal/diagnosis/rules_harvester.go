@@ -1,0 +1,5 @@
+package diagnosis
+
+func harvesterRules() []Rule {
+	return nil
+}

@@ -1,0 +1,5 @@
+package diagnosis
+
+func nodeRules() []Rule {
+	return nil
+}

@@ -1,0 +1,138 @@
+// Package resource is the FurrowCluster custom resource and its Secret: the store, the desired spec
+// and the status of a cluster that manages itself.
+package resource
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+
+	"github.com/furrow-dev/furrow/coordinator/internal/kube"
+	"github.com/furrow-dev/furrow/coordinator/internal/record"
+	"github.com/furrow-dev/furrow/coordinator/internal/spec"
+	"github.com/furrow-dev/furrow/coordinator/internal/steps"
+	"github.com/furrow-dev/furrow/coordinator/internal/store"
+)
+
+const (
+	group      = "furrow.dev"
+	version    = "v1"
+	kind       = "FurrowCluster"
+	secretName = "furrow-secrets"
+	secretKey  = "secrets.json"
+)
+
+// Cluster is one FurrowCluster. It implements store.Store.
+type Cluster struct {
+	Kube *kube.Client
+	Name string
+}
+
+type object struct {
+	metav1.TypeMeta `json:",inline"`
+	Metadata        metav1.ObjectMeta `json:"metadata"`
+	Spec            spec.Spec         `json:"spec"`
+	Record          record.Record     `json:"record"`
+}
+
+type patchOperation[T any] struct {
+	Op    string `json:"op"`
+	Path  string `json:"path"`
+	Value T      `json:"value"`
+}
+
+func (c Cluster) api() dynamic.ResourceInterface {
+	resource := schema.GroupVersionResource{Group: group, Version: version, Resource: "furrowclusters"}
+	return c.Kube.Dynamic.Resource(resource).Namespace(steps.Namespace)
+}
+
+// Load implements store.Store.
+func (c Cluster) Load(ctx context.Context) (r record.Record, secrets record.Secrets, err error) {
+	found, err := c.api().Get(ctx, c.Name, metav1.GetOptions{})
+	if err != nil {
+		return r, secrets, c.wrap("read", err)
+	}
+	data, err := json.Marshal(found.Object["record"])
+	if err != nil {
+		return r, secrets, c.wrap("read", err)
+	}
+	if r, err = record.Decode(data); err != nil {
+		return r, secrets, c.wrap("read", err)
+	}
+	secret, err := c.Kube.Typed.CoreV1().Secrets(steps.Namespace).Get(ctx, secretName, metav1.GetOptions{})
+	if err == nil {
+		err = json.Unmarshal(secret.Data[secretKey], &secrets)
+	}
+	if err != nil {
+		return r, secrets, fmt.Errorf("read Secret %s/%s: %w", steps.Namespace, secretName, err)
+	}
+	return r, secrets, nil
+}
+
+// Put implements store.Store. The resource's spec becomes the record's.
+func (c Cluster) Put(ctx context.Context, r record.Record, secrets record.Secrets) error {
+	data, err := json.Marshal(secrets)
+	if err != nil {
+		return err
+	}
+	err = c.Kube.Apply(ctx, &corev1.Secret{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"},
+		ObjectMeta: metav1.ObjectMeta{Namespace: steps.Namespace, Name: secretName},
+		Data:       map[string][]byte{secretKey: data},
+	})
+	if err != nil {
+		return err
+	}
+	manifest, err := json.Marshal(object{
+		TypeMeta: metav1.TypeMeta{APIVersion: group + "/" + version, Kind: kind},
+		Metadata: metav1.ObjectMeta{Namespace: steps.Namespace, Name: c.Name},
+		Spec:     r.Spec, Record: r,
+	})
+	if err != nil {
+		return err
+	}
+	return c.Kube.ApplyYAML(ctx, manifest)
+}
+
+// Save implements store.Store.
+func (c Cluster) Save(ctx context.Context, r record.Record) error {
+	err := c.patch(ctx, []any{
+		patchOperation[int64]{"test", "/record/revision", r.Revision - 1},
+		patchOperation[record.Record]{"replace", "/record", r},
+	})
+	if apierrors.IsInvalid(err) {
+		err = store.ErrStale
+	}
+	return c.wrap("write", err)
+}
+
+// Propose asks the in-cluster coordinator for a new spec.
+func (c Cluster) Propose(ctx context.Context, next spec.Spec) error {
+	return c.wrap("write", c.patch(ctx, []any{patchOperation[spec.Spec]{"replace", "/spec", next}}))
+}
+
+func (c Cluster) patch(ctx context.Context, operations []any, subresources ...string) error {
+	data, err := json.Marshal(operations)
+	if err != nil {
+		return err
+	}
+	_, err = c.api().Patch(ctx, c.Name, types.JSONPatchType, data, metav1.PatchOptions{}, subresources...)
+	return err
+}
+
+func (c Cluster) wrap(operation string, err error) error {
+	if err == nil {
+		return nil
+	}
+	if apierrors.IsNotFound(err) {
+		err = store.ErrNotFound
+	}
+	return fmt.Errorf("%s %s %s/%s: %w", operation, kind, steps.Namespace, c.Name, err)
+}

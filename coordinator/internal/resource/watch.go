@@ -1,0 +1,45 @@
+package resource
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+)
+
+// WatchSpec calls changed with the resource's spec, unchecked, now and after each edit, until ctx ends.
+func (c Cluster) WatchSpec(ctx context.Context, changed func(specJSON []byte)) {
+	selector := fields.OneTermEqualSelector("metadata.name", c.Name).String()
+	var last []byte
+	seen := func(item any) {
+		found, ok := item.(*unstructured.Unstructured)
+		if !ok {
+			return
+		}
+		if data, err := json.Marshal(found.Object["spec"]); err == nil && !bytes.Equal(data, last) {
+			last = data
+			changed(data)
+		}
+	}
+	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
+		ObjectType: &unstructured.Unstructured{},
+		Handler:    cache.ResourceEventHandlerFuncs{AddFunc: seen, UpdateFunc: func(_, item any) { seen(item) }},
+		ListerWatcher: &cache.ListWatch{
+			ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+				options.FieldSelector = selector
+				return c.api().List(ctx, options)
+			},
+			WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+				options.FieldSelector = selector
+				return c.api().Watch(ctx, options)
+			},
+		},
+	})
+	informer.RunWithContext(ctx)
+}

@@ -1,0 +1,31 @@
+package situation
+
+import (
+	"slices"
+
+	"github.com/furrow-dev/furrow/coordinator/internal/snapshot"
+)
+
+// EtcdSeen reports whether anything shows that etcd has been bootstrapped.
+func (s *Situation) EtcdSeen() bool {
+	return s.Kubernetes.Answering || slices.ContainsFunc(s.ControlPlanes(), func(n Node) bool {
+		return n.Answers(snapshot.TalosOurs) && (n.Talos.Etcd.HasData || len(n.Talos.Etcd.Members) > 0)
+	})
+}
+
+// EtcdMember returns the node's member as the first control plane with a member list sees it. A
+// node's view of itself comes last, since a node that started a cluster of its own votes in that one.
+func (s *Situation) EtcdMember(name string) (snapshot.EtcdMember, bool) {
+	members := s.Node(name).Talos.Etcd.Members
+	for _, other := range s.ControlPlanes() {
+		if other.Name != name && other.Answers(snapshot.TalosOurs) && len(other.Talos.Etcd.Members) > 0 {
+			members = other.Talos.Etcd.Members
+			break
+		}
+	}
+	i := slices.IndexFunc(members, func(m snapshot.EtcdMember) bool { return m.Hostname == name })
+	if i < 0 {
+		return snapshot.EtcdMember{}, false
+	}
+	return members[i], true
+}

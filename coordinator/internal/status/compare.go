@@ -1,0 +1,39 @@
+package status
+
+import (
+	"slices"
+
+	"github.com/furrow-dev/furrow/coordinator/internal/finding"
+	"github.com/furrow-dev/furrow/coordinator/internal/steps"
+)
+
+// Changes is the news in a report.
+type Changes struct {
+	// Steps have begun, finished, or now wait for something else.
+	Steps           []steps.Status
+	Raised, Cleared []finding.Finding
+}
+
+// Compare finds what next says that last did not.
+func Compare(last, next Report) Changes {
+	before := make(map[string]steps.Status, len(last.Steps))
+	for _, step := range last.Steps {
+		before[step.Name] = step
+	}
+	changes := Changes{Raised: missingFrom(last.Findings, next.Findings), Cleared: missingFrom(next.Findings, last.Findings)}
+	for _, step := range next.Steps {
+		old := before[step.Name]
+		if step.State == steps.Done && old.State != steps.Done || step.Active() && (!old.Active() || old.WaitingFor != step.WaitingFor) {
+			changes.Steps = append(changes.Steps, step)
+		}
+	}
+	return changes
+}
+
+func missingFrom(known, findings []finding.Finding) []finding.Finding {
+	return slices.DeleteFunc(slices.Clone(findings), func(f finding.Finding) bool {
+		return slices.ContainsFunc(known, func(k finding.Finding) bool {
+			return k.Code == f.Code && k.Subject == f.Subject && k.Severity == f.Severity
+		})
+	})
+}

@@ -1,0 +1,87 @@
+package workstation
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"reflect"
+	"time"
+
+	"github.com/furrow-dev/furrow/coordinator/internal/record"
+	"github.com/furrow-dev/furrow/coordinator/internal/resource"
+	"github.com/furrow-dev/furrow/coordinator/internal/spec"
+	"github.com/furrow-dev/furrow/coordinator/internal/status"
+	"github.com/furrow-dev/furrow/coordinator/internal/steps"
+	"github.com/furrow-dev/furrow/coordinator/internal/store"
+	"github.com/furrow-dev/furrow/coordinator/internal/talos"
+	"github.com/furrow-dev/furrow/coordinator/internal/world"
+	"github.com/furrow-dev/furrow/harvester"
+)
+
+const proposeTimeout = 30 * time.Second
+
+// followCluster asks a cluster that owns itself for the spec, and follows it until it is Ready.
+func (c Cluster) followCluster(ctx context.Context, wanted spec.Spec, feed *status.Feed) error {
+	var (
+		proposed bool
+		failure  error
+		last     status.State
+	)
+	err := c.watch(ctx, func(state status.State) bool {
+		if state.Record.Owner != harvester.OwnerCluster {
+			return true // the standby has not heard of the hand-over yet
+		}
+		last = state
+		feed.Publish(state)
+		if state.Snapshot.Local.Side != harvester.OwnerCluster {
+			return true
+		}
+		current := len(spec.Changes(state.Record.Spec, wanted)) == 0
+		if !proposed && (!current || state.Snapshot.Local.RefusedChange != "") {
+			proposed, failure = true, c.propose(ctx, state.Record, wanted)
+			return failure == nil
+		}
+		return !current || state.Report.Phase != status.Ready
+	})
+	if last.Snapshot.Local.Side == harvester.OwnerCluster {
+		// The workstation's copy is what a recovery starts from.
+		err = errors.Join(err, c.keepCopy(context.WithoutCancel(ctx), last.Record))
+	}
+	return errors.Join(failure, err)
+}
+
+func (c Cluster) keepCopy(ctx context.Context, r record.Record) error {
+	if reflect.DeepEqual(r.Clone(), c.Record.Clone()) {
+		return nil
+	}
+	return c.Dir.Store().Put(ctx, r, c.Secrets)
+}
+
+func (c Cluster) propose(ctx context.Context, current record.Record, wanted spec.Spec) error {
+	if _, err := steps.Accept(current, wanted); err != nil {
+		return InputError{err}
+	}
+	cluster, err := talos.Open(c.Secrets.Talos, current.Spec)
+	if err != nil {
+		return err
+	}
+	client, err := world.KubeClient(cluster, func() []netip.Addr { return current.ControlPlaneAddresses() })
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, proposeTimeout)
+	defer cancel()
+	target := resource.Cluster{Kube: client, Name: current.Name()}
+	err = target.Propose(ctx, wanted)
+	if errors.Is(err, store.ErrNotFound) {
+		// Somebody deleted the resource. The coordinator still has the record, so put it back.
+		if err = target.Put(ctx, current, c.Secrets); err == nil {
+			err = target.Propose(ctx, wanted)
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("send the cluster file to the cluster: %w", err)
+	}
+	return nil
+}

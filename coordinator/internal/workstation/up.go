@@ -1,0 +1,135 @@
+package workstation
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"slices"
+
+	"github.com/furrow-dev/furrow/coordinator/internal/diagnosis"
+	"github.com/furrow-dev/furrow/coordinator/internal/engine"
+	"github.com/furrow-dev/furrow/coordinator/internal/finding"
+	"github.com/furrow-dev/furrow/coordinator/internal/images"
+	"github.com/furrow-dev/furrow/coordinator/internal/snapshot"
+	"github.com/furrow-dev/furrow/coordinator/internal/spec"
+	"github.com/furrow-dev/furrow/coordinator/internal/statedir"
+	"github.com/furrow-dev/furrow/coordinator/internal/status"
+	"github.com/furrow-dev/furrow/coordinator/internal/steps"
+	"github.com/furrow-dev/furrow/coordinator/internal/web"
+	"github.com/furrow-dev/furrow/coordinator/internal/world"
+	"github.com/furrow-dev/furrow/harvester"
+)
+
+// nodeArch is the only architecture that Harvester's VMs are made with.
+const nodeArch = "amd64"
+
+// UpOptions are the inputs of Up.
+type UpOptions struct {
+	Root statedir.Root
+	Spec spec.Spec
+	// MetricsAddress is host:port. When empty it is loopback, with the port that the cluster last had.
+	MetricsAddress string
+	// Feed receives every state, on both sides of the pivot.
+	Feed *status.Feed
+}
+
+// Up creates, resumes or changes a cluster. It returns nil when the cluster is Ready and also when a
+// blocker ends the run: the feed's last state says which. It never deletes anything.
+func Up(ctx context.Context, options UpOptions) error {
+	dir, err := options.Root.Cluster(options.Spec.Cluster.Name)
+	if err != nil {
+		return InputError{err}
+	}
+	// Bad input is refused before anything is made, even a directory.
+	if _, err := prepare(ctx, options.Root, options.Spec); err != nil {
+		return err
+	}
+	lock, err := dir.Lock("up")
+	if err != nil {
+		return err
+	}
+	defer lock.Release() //nolint:errcheck // the process's end releases it too
+
+	p, err := prepare(ctx, options.Root, options.Spec)
+	if err != nil {
+		return err
+	}
+	logFile, err := os.OpenFile(dir.Log(), os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
+	if err != nil {
+		return fmt.Errorf("open the log: %w", err)
+	}
+	defer logFile.Close()
+
+	run := &upRun{UpOptions: options, prepared: p, identity: lock.Identity, log: slog.New(slog.NewTextHandler(logFile, nil))}
+	run.servers.Log = run.log
+	defer run.servers.Close()
+	return run.run(ctx)
+}
+
+type upRun struct {
+	UpOptions
+	prepared
+	identity string
+	log      *slog.Logger
+	servers  web.Servers
+}
+
+func (u *upRun) run(ctx context.Context) error {
+	if u.Record.Owner == harvester.OwnerWorkstation {
+		state, err := u.build(ctx)
+		if err != nil || state.Record.Owner == harvester.OwnerWorkstation {
+			return err
+		}
+		u.Record = state.Record
+	}
+	// The registry stays up meanwhile: nodes pull from it until their mirror lists are rewritten.
+	return u.followCluster(ctx, u.Spec, u.Feed)
+}
+
+// build runs the loop on the workstation, until the cluster owns itself or the run cannot go on.
+func (u *upRun) build(ctx context.Context) (status.State, error) {
+	binaries, err := images.Locate(nodeArch)
+	if err != nil {
+		return status.State{}, err
+	}
+	imageStore, err := images.Open(u.Dir.Images())
+	if err != nil {
+		return status.State{}, err
+	}
+	board := snapshot.NewBoard(snapshot.Local{Side: harvester.OwnerWorkstation, Acting: true, ExecPlugin: u.execPlugin})
+	if err := u.listen(board, imageStore); err != nil {
+		return status.State{}, err
+	}
+	if u.Record.Revision > 0 {
+		if err := u.Dir.Store().Put(ctx, u.Record, u.Secrets); err != nil {
+			return status.State{}, fmt.Errorf("%w; nothing was changed: free space in the state directory and run this again", err)
+		}
+	}
+
+	w, err := world.Open(ctx, world.Config{
+		Record: u.Record, Secrets: u.Secrets, Board: board, Side: harvester.OwnerWorkstation, Identity: u.identity,
+		ChartCache: u.Root.Charts(), Images: imageStore, Binaries: binaries, RegistryPort: u.Record.Ports.Registry,
+	})
+	if err != nil {
+		return status.State{}, err
+	}
+	defer w.Close()
+	return engine.Run(ctx, engine.Config{
+		Mode: engine.Act, Record: u.Record, Secrets: u.Secrets, Store: u.Dir.Store(),
+		Board: board, World: w, Feed: u.Feed, Log: u.log,
+	}, func(state status.State) bool {
+		return state.Record.Owner == harvester.OwnerCluster || preflightFailed(state) || hasFinding(state, diagnosis.AnotherWriter)
+	})
+}
+
+// preflightFailed waits for every check to have been tried, so that all blockers are shown at once.
+func preflightFailed(state status.State) bool {
+	preflight, s := state.Report.Steps[0], state.Situation()
+	return preflight.State != steps.Done && finding.AnyBlocker(state.Report.Findings) &&
+		!slices.ContainsFunc(preflight.Actions, func(a steps.Action) bool { return !a.In(s).Tried() })
+}
+
+func hasFinding(state status.State, code finding.Code) bool {
+	return slices.ContainsFunc(state.Report.Findings, func(f finding.Finding) bool { return f.Code == code })
+}
