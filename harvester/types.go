@@ -16,6 +16,8 @@ type Kubeconfig struct {
 	// ExecPlugin is true when the credentials come from a program or an auth provider, and so work
 	// only on this machine.
 	ExecPlugin bool `json:"execPlugin,omitempty"`
+	// Insecure is true when the file turns off TLS, or the check of the server's certificate.
+	Insecure bool `json:"insecure,omitempty"`
 }
 
 // Target is a cluster's place on Harvester.
@@ -31,6 +33,7 @@ type Target struct {
 
 // Machine is a VM to be made.
 type Machine struct {
+	// Name starts with the cluster's name and a hyphen.
 	Name string `json:"name"`
 	// Pool names the machines of this cluster that should not share a host.
 	Pool string `json:"pool"`
@@ -46,7 +49,7 @@ type Machine struct {
 
 // Disk is an empty data disk.
 type Disk struct {
-	// Serial is what the guest sees: at most 20 lower-case letters, digits and hyphens, and not "root".
+	// Serial is what the guest sees: at most 20 lower-case letters and digits, and not "root".
 	Serial  string `json:"serial"`
 	SizeGiB int    `json:"sizeGiB"`
 	// StorageClass is empty for Harvester's default class.
@@ -55,7 +58,7 @@ type Disk struct {
 
 // State is what the watches show. A published State is never changed.
 type State struct {
-	// ObservedAt is when Harvester last told us something, or a failure was noticed.
+	// ObservedAt is when the rest last changed. While Synced is true, it still holds now.
 	ObservedAt time.Time `json:"observedAt,omitzero"`
 	// Synced is true while VMs, Claims and Lease are in step with Harvester: only then does absence
 	// mean absence. Otherwise they keep their last known state.
