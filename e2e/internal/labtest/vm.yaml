@@ -1,4 +1,4 @@
-# A VM as Harvester's UI makes one, from the guide's image. NAME and CLASS are to be replaced.
+# A VM as Harvester's UI makes one. VMManifest fills in the words in capitals.
 apiVersion: kubevirt.io/v1
 kind: VirtualMachine
 metadata:
