@@ -1,5 +1,37 @@
 package diagnosis
 
+import (
+	"slices"
+
+	"github.com/furrow-dev/furrow/coordinator/internal/addons"
+	"github.com/furrow-dev/furrow/coordinator/internal/snapshot"
+)
+
 func addonRules() []Rule {
-	return nil
+	return []Rule{
+		chartUnavailable(),
+		valuesInvalid(),
+		storageOnSystemDisk(),
+		volumeNotReady(),
+	}
+}
+
+// failedChart is an addon's action that a step still wants, and whose last attempt failed.
+type failedChart struct {
+	addon addons.Addon
+	snapshot.Attempt
+}
+
+// failedCharts lists the failures that have one of the reasons.
+func (in Input) failedCharts(reasons ...string) []failedChart {
+	var failed []failedChart
+	for _, step := range in.Steps {
+		for _, action := range step.Actions {
+			addon, planned := in.Graph.Addon(action.Subject)
+			if attempt := action.In(in.Situation); planned && slices.Contains(reasons, attempt.Reason) {
+				failed = append(failed, failedChart{addon, attempt})
+			}
+		}
+	}
+	return failed
 }

@@ -57,6 +57,8 @@ type Local struct {
 	StoreError string `json:"storeError,omitempty"`
 	// RefusedChange says why the custom resource's spec was not accepted.
 	RefusedChange string `json:"refusedChange,omitempty"`
+	// WriteFailure is why the last write to Harvester failed. Watches can outlast the right to write.
+	WriteFailure *harvester.Failure `json:"writeFailure,omitempty"`
 	// RefusedBy is Harvester's Lease, while it keeps this process from acting.
 	RefusedBy *harvester.Lease `json:"refusedBy,omitempty"`
 }

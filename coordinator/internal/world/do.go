@@ -2,6 +2,7 @@ package world
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/furrow-dev/furrow/coordinator/internal/addons"
@@ -38,7 +39,7 @@ func (w *World) write(ctx context.Context, s *situation.Situation, addon addons.
 	case steps.HoldLease:
 		return nil
 	case steps.CreateVM:
-		return w.harvester.Create(ctx, machine(node))
+		return w.createVM(ctx, node)
 	case steps.Configure:
 		return w.configure(ctx, s, node)
 	case steps.Bootstrap:
@@ -73,6 +74,17 @@ func (w *World) checkHarvester(ctx context.Context, s *situation.Situation) {
 	if ctx.Err() == nil {
 		w.Board.Update(func(s *snapshot.Snapshot) { s.Preflight = &result })
 	}
+}
+
+// createVM lets a rejected token or a missing right be tried again, since an administrator can mend either.
+func (w *World) createVM(ctx context.Context, node situation.Node) error {
+	err := w.harvester.Create(ctx, machine(node))
+	failure := harvester.FailureOf(err)
+	w.Board.Update(func(s *snapshot.Snapshot) { s.Local.WriteFailure = failure })
+	if failure != nil {
+		return errors.New(err.Error())
+	}
+	return err
 }
 
 func machine(node situation.Node) harvester.Machine {
