@@ -127,19 +127,19 @@ func (h *Hold) Release(ctx context.Context) error {
 }
 
 // Transfer makes another side the owner, adds one to the epoch and clears the holder. The Hold ends
-// whatever the outcome, and ctx may be its own. When a reply is lost Transfer reads the Lease to learn
-// what happened, for some 15 seconds; after an error it can be called again, and never acts twice.
+// whatever the outcome. When a reply is lost Transfer goes on for some 15 seconds, even if ctx has ended
+// with the Hold, to learn what happened. After an error it can be called again, and never acts twice.
 func (h *Hold) Transfer(ctx context.Context, to Owner) error {
+	if h.ctx.Err() == nil && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
 	h.stopRenewing()
 	<-h.stopped
 	err := h.transfer(ctx, to)
 	// The write may have landed, so acting stops before the answer is known.
 	h.end(ErrReleased)
 	deadline := time.Now().Add(renewDeadline)
-	for ctx.Err() == nil || errors.Is(context.Cause(ctx), ErrReleased) {
-		if err == nil || isHeld(err) || isPermanent(err) || time.Now().After(deadline) {
-			break
-		}
+	for err != nil && !isHeld(err) && !isPermanent(err) && time.Now().Before(deadline) {
 		time.Sleep(pollInterval)
 		err = h.transfer(context.WithoutCancel(ctx), to)
 	}
