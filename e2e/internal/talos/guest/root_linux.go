@@ -38,7 +38,7 @@ func EnterRoot(vm machine.Machine) error {
 	t.addHostPrograms()
 	t.addLab(vm)
 	t.addEtc(vm)
-	t.addPodPrograms(vm.Lab.Programs)
+	t.addPodPrograms(vm.Lab)
 	if t.err != nil {
 		return fmt.Errorf("build the guest's root: %w", t.err)
 	}

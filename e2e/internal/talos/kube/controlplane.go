@@ -154,6 +154,8 @@ func staticPod(name, image string, extra []configapi.VolumeMount, flags ...map[s
 		pod.Spec.Containers[0].VolumeMounts = append(pod.Spec.Containers[0].VolumeMounts, corev1.VolumeMount{Name: volume, MountPath: to, ReadOnly: readOnly})
 	}
 	mount("program", program, program, true)
+	mount("libraries", "/lib", "/lib", true)
+	mount("loader", "/lib64", "/lib64", true)
 	mount("secrets", secretsDir, secretsDir, true)
 	for _, volume := range extra {
 		mount(volume.Name(), volume.HostPath(), volume.MountPath(), volume.ReadOnly())
