@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/singleflight"
 )
@@ -67,11 +68,38 @@ func (r *route) send(request *http.Request) (*http.Response, error) {
 	request = request.Clone(ctx)
 	request.URL.Host = netip.AddrPortFrom(address, r.port).String()
 	response, err := r.transport.RoundTrip(request)
-	if err != nil && ctx.Err() == nil {
-		r.abandon(address)
+	failed := func() {
+		if ctx.Err() == nil {
+			r.abandon(address)
+		}
+	}
+	if err != nil {
+		failed()
 		return nil, &sendError{err}
 	}
-	return response, err
+	response.Body = &watchedBody{ReadCloser: response.Body, broke: failed}
+	return response, nil
+}
+
+// watchedBody tells when a response breaks off. A watch is the first to learn that its server has
+// died, and this spares the next request a time-out on the same address.
+type watchedBody struct {
+	io.ReadCloser
+	broke  func()
+	closed atomic.Bool
+}
+
+func (b *watchedBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) && !b.closed.Load() {
+		b.broke()
+	}
+	return n, err
+}
+
+func (b *watchedBody) Close() error {
+	b.closed.Store(true)
+	return b.ReadCloser.Close()
 }
 
 // address returns the control plane in use, choosing one if need be.

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/iotest"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -188,5 +189,22 @@ func TestAWriteThatMayHaveArrivedIsNotRepeated(t *testing.T) {
 	}
 	if !errors.Is(err, io.ErrUnexpectedEOF) || writes != 1 {
 		t.Errorf("got error %v after %d writes, want the connection's error after one", err, writes)
+	}
+}
+
+func TestABrokenWatchLeavesItsControlPlane(t *testing.T) {
+	for end, stays := range map[error]bool{io.EOF: true, errors.New("http2: client connection lost"): false} {
+		r := &route{endpoints: oneEndpoint, transport: roundTripper(func(*http.Request) (*http.Response, error) {
+			return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(iotest.ErrReader(end))}, nil
+		})}
+		response, err := r.RoundTrip(httptest.NewRequestWithContext(t.Context(), http.MethodGet, "https://kubernetes/api", http.NoBody))
+		if err != nil {
+			t.Fatal(err)
+		}
+		_, err = io.ReadAll(response.Body)
+		response.Body.Close()
+		if r.current.IsValid() != stays {
+			t.Errorf("after a response that ended with %v, the route is at %v", err, r.current)
+		}
 	}
 }
