@@ -61,7 +61,7 @@ func (h *Hold) Epoch() int64 { return h.epoch }
 // keep renews until it cannot. The deadline runs from before the last good write was sent, so it falls
 // earlier than any rival's.
 func (h *Hold) keep(ctx context.Context, renewedAt time.Time) error {
-	var last error = context.DeadlineExceeded
+	last := context.DeadlineExceeded
 	for {
 		deadline := renewedAt.Add(renewDeadline)
 		if err := sleep(ctx, min(renewInterval, time.Until(deadline))); err != nil {
