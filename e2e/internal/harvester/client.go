@@ -2,9 +2,7 @@ package harvester
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"net/http"
 	"path"
 	"sync/atomic"
 
@@ -14,16 +12,13 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 	kubevirtv1 "kubevirt.io/api/core/v1"
 )
 
-// client reaches the API server as its administrator. It reads live, never from a cache.
+// client reaches the API server as its administrator.
 type client struct {
 	rest   *rest.RESTClient
 	writes atomic.Int64
@@ -98,109 +93,4 @@ func apiPath(apiVersion, namespace, plural string, rest ...string) string {
 		prefix += "/namespaces/" + namespace
 	}
 	return path.Join(append([]string{prefix, plural}, rest...)...)
-}
-
-// resource is one kind of object. Each write stores the server's answer in the object that it was given.
-type resource[T any] struct {
-	client                   *client
-	apiVersion, kind, plural string
-}
-
-// fields is part of an object, for a merge patch. A nil value deletes.
-type fields map[string]any
-
-func (r *resource[T]) bind(c *client, apiVersion, kind, plural string) {
-	*r = resource[T]{client: c, apiVersion: apiVersion, kind: kind, plural: plural}
-}
-
-func (r resource[T]) path(namespace string, rest ...string) string {
-	return apiPath(r.apiVersion, namespace, r.plural, rest...)
-}
-
-func (r resource[T]) pathOf(object *T, subresource string) string {
-	meta := any(object).(metav1.Object)
-	return r.path(meta.GetNamespace(), meta.GetName(), subresource)
-}
-
-// list returns the objects of a namespace, or of all when it is empty.
-func (r resource[T]) list(ctx context.Context, namespace string) ([]*T, error) {
-	var list struct{ Items []*T }
-	data, err := r.client.do(ctx, r.client.rest.Get().AbsPath(r.path(namespace)))
-	if err == nil {
-		err = json.Unmarshal(data, &list)
-	}
-	return list.Items, err
-}
-
-func (r resource[T]) get(ctx context.Context, namespace, name string) (*T, error) {
-	object := new(T)
-	data, err := r.client.do(ctx, r.client.rest.Get().AbsPath(r.path(namespace)).Name(name))
-	if err == nil {
-		err = json.Unmarshal(data, object)
-	}
-	return object, err
-}
-
-func (r resource[T]) create(ctx context.Context, object *T) error {
-	return r.send(ctx, http.MethodPost, r.path(any(object).(metav1.Object).GetNamespace()), object)
-}
-
-// update replaces the object, or a subresource of it such as "status".
-func (r resource[T]) update(ctx context.Context, object *T, subresource string) error {
-	return r.send(ctx, http.MethodPut, r.pathOf(object, subresource), object)
-}
-
-func (r resource[T]) send(ctx context.Context, method, path string, object *T) error {
-	any(object).(schema.ObjectKind).SetGroupVersionKind(schema.FromAPIVersionAndKind(r.apiVersion, r.kind))
-	return r.write(ctx, r.client.rest.Verb(method).AbsPath(path), object, object)
-}
-
-func (r resource[T]) patch(ctx context.Context, object *T, subresource string, patch fields) error {
-	return r.write(ctx, r.client.rest.Patch(types.MergePatchType).AbsPath(r.pathOf(object, subresource)), patch, object)
-}
-
-func (r resource[T]) setFinalizers(ctx context.Context, object *T, finalizers []string) error {
-	version := any(object).(metav1.Object).GetResourceVersion()
-	return r.patch(ctx, object, "", fields{"metadata": fields{"finalizers": finalizers, "resourceVersion": version}})
-}
-
-// delete removes the object at once. One that is gone is no error.
-func (r resource[T]) delete(ctx context.Context, object *T) error {
-	r.client.writes.Add(1)
-	_, err := r.client.do(ctx, r.client.rest.Delete().AbsPath(r.pathOf(object, "")).Param("gracePeriodSeconds", "0"))
-	if err != nil && !apierrors.IsNotFound(err) {
-		return fmt.Errorf("delete %s: %w", r.kind, err)
-	}
-	return nil
-}
-
-func (r resource[T]) write(ctx context.Context, request *rest.Request, body any, into *T) error {
-	r.client.writes.Add(1)
-	data, err := json.Marshal(body)
-	if err == nil {
-		data, err = r.client.do(ctx, request.Body(data))
-	}
-	var stored T
-	if err == nil {
-		err = json.Unmarshal(data, &stored)
-	}
-	if err != nil {
-		return fmt.Errorf("write %s: %w", r.kind, err)
-	}
-	*into = stored
-	return nil
-}
-
-func named(namespace, name string) metav1.ObjectMeta {
-	return metav1.ObjectMeta{Namespace: namespace, Name: name}
-}
-
-// find returns the object of that name, or nil.
-func find[T metav1.Object](objects []T, namespace, name string) (found T) {
-	for _, object := range objects {
-		if object.GetNamespace() == namespace && object.GetName() == name {
-			return object
-		}
-	}
-	return found
 }

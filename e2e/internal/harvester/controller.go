@@ -1,7 +1,6 @@
 package harvester
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -63,11 +62,11 @@ func newController(api *client, config Config) *controller {
 }
 
 func (c *controller) run(ctx context.Context) {
-	for _, path := range []string{
-		c.api.vms.path(""), c.api.vmis.path(""), c.api.pods.path(""), c.api.nodes.path(""), c.api.claims.path(""),
-		c.api.classes.path(""), c.api.quotas.path(""), c.api.images.path(""), c.api.networks.path(""), c.api.settings.path(""),
+	for _, watch := range []func(context.Context, func()){
+		c.api.vms.watch, c.api.vmis.watch, c.api.pods.watch, c.api.nodes.watch, c.api.claims.watch,
+		c.api.classes.watch, c.api.quotas.watch, c.api.images.watch, c.api.networks.watch, c.api.settings.watch,
 	} {
-		go c.watch(ctx, path)
+		go watch(ctx, c.wakeNow)
 	}
 	for {
 		select {
@@ -85,21 +84,6 @@ func (c *controller) run(ctx context.Context) {
 			slog.Warn("reconcile Harvester", "error", err)
 			c.wakeAfter(time.Second)
 		}
-	}
-}
-
-// watch asks for a pass whenever an object under path changes.
-func (c *controller) watch(ctx context.Context, path string) {
-	for ctx.Err() == nil {
-		stream, err := c.api.rest.Get().AbsPath(path).Param("watch", "true").Stream(ctx)
-		if err != nil {
-			time.Sleep(time.Second)
-			continue
-		}
-		for lines := bufio.NewReader(stream); err == nil; c.wakeNow() {
-			_, err = lines.ReadBytes('\n')
-		}
-		_ = stream.Close()
 	}
 }
 
@@ -171,23 +155,25 @@ func (c *controller) read(ctx context.Context) (*world, error) {
 	group.Go(listInto(ctx, c.api.quotas, &w.quotas))
 	group.Go(listInto(ctx, c.api.images, &w.images))
 	group.Go(listInto(ctx, c.api.networks, &w.networks))
-	group.Go(func() (err error) {
-		w.settings, err = readSettings(ctx, c.api)
-		return err
-	})
-	return w, group.Wait()
+	var all []*setting
+	group.Go(listInto(ctx, c.api.settings, &all))
+	err := group.Wait()
+	if err == nil {
+		w.settings, err = parseSettings(all)
+	}
+	return w, err
 }
 
 func listInto[T any](ctx context.Context, r resource[T], into *[]*T) func() error {
 	return func() (err error) {
-		*into, err = r.list(ctx, "")
+		*into, err = r.listWatched(ctx)
 		return err
 	}
 }
 
 // waited reports whether delay has passed since the first call with that key, and asks for a pass when it has.
 func (c *controller) waited(key string, delay time.Duration) bool {
-	if _, ok := c.started[key]; !ok {
+	if _, ok := c.started[key]; !ok && delay > 0 {
 		c.started[key] = time.Now()
 		c.wakeAfter(delay)
 	}

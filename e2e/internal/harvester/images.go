@@ -70,7 +70,9 @@ func (c *controller) advanceImport(ctx context.Context, img *image, status *imag
 		status.AppliedURL, status.Size = img.Spec.URL, attempt.file.size
 		status.set("Initialized", "True", "Initialized", "")
 		status.set("Imported", "Unknown", "Importing", "")
-		return
+		if !img.Status.is("Initialized") {
+			return // a retry goes straight on, having nothing new to show
+		}
 	}
 	takes := c.delays.download(img.Spec.URL)
 	switch elapsed := time.Since(attempt.began); {

@@ -26,8 +26,7 @@ type settings struct {
 	gracePeriod   int64
 }
 
-func readSettings(ctx context.Context, api *client) (settings, error) {
-	all, err := api.settings.list(ctx, "")
+func parseSettings(all []*setting) (settings, error) {
 	value := func(name string) string {
 		if s := find(all, "", name); s != nil {
 			return cmp.Or(s.Value, s.Default)
@@ -38,14 +37,18 @@ func readSettings(ctx context.Context, api *client) (settings, error) {
 	var errs [2]error
 	s.overheadRatio, errs[0] = strconv.ParseFloat(value("additional-guest-memory-overhead-ratio"), 64)
 	s.gracePeriod, errs[1] = strconv.ParseInt(value("default-vm-termination-grace-period-seconds"), 10, 64)
-	return s, errors.Join(err, errs[0], errs[1], json.Unmarshal([]byte(value("overcommit-config")), &s.overcommit))
+	return s, errors.Join(errs[0], errs[1], json.Unmarshal([]byte(value("overcommit-config")), &s.overcommit))
 }
 
 func (a *admission) mutateVM(ctx context.Context, vm, old *kubevirtv1.VirtualMachine) ([]jsonPatch, error) {
 	if vm.Spec.Template == nil {
 		return nil, nil // KubeVirt refuses it
 	}
-	s, err := readSettings(ctx, a.api)
+	all, err := a.api.settings.list(ctx, "")
+	if err != nil {
+		return nil, err
+	}
+	s, err := parseSettings(all)
 	if err != nil {
 		return nil, err
 	}

@@ -30,6 +30,7 @@ func (c *controller) schedule(ctx context.Context, w *world, pod *corev1.Pod) er
 		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Binding"}, ObjectMeta: named(pod.Namespace, pod.Name),
 		Target: corev1.ObjectReference{Kind: "Node", Name: host.Name},
 	})
+	defer c.api.pods.noteWrite()
 	if _, err := c.api.do(ctx, c.api.rest.Post().AbsPath(c.api.pods.pathOf(pod, "binding")).Body([]byte(binding))); err != nil {
 		return fmt.Errorf("bind pod: %w", err)
 	}

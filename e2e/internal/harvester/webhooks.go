@@ -131,12 +131,26 @@ func (a *admission) mutate(ctx context.Context, req *admissionv1.AdmissionReques
 		return withObjects(ctx, req, a.mutateImage)
 	}
 	if a.looseCRDs { // checked here, since the patch would drop the fields
-		unknown, _ := strictjson.UnmarshalStrict(req.Object.Raw, &kubevirtv1.VirtualMachine{})
-		if len(unknown) > 0 {
-			return nil, refusal(http.StatusBadRequest, "strict decoding error: %v", errors.Join(unknown...))
+		if err := unknownFields(req.Object.Raw); err != nil {
+			return nil, refusal(http.StatusBadRequest, "strict decoding error: %v", err)
 		}
 	}
 	return withObjects(ctx, req, a.mutateVM)
+}
+
+// unknownFields names what a VM holds that KubeVirt's types do not. Malformed ones are refused later.
+func unknownFields(vm []byte) error {
+	// The template's spec has a lenient decoder of its own, which this type leaves behind.
+	type plainSpec kubevirtv1.VirtualMachineInstanceSpec
+	var parts struct {
+		Spec struct {
+			Template struct{ Spec json.RawMessage }
+		}
+	}
+	_ = json.Unmarshal(vm, &parts)
+	outer, _ := strictjson.UnmarshalStrict(vm, &kubevirtv1.VirtualMachine{})
+	inner, _ := strictjson.UnmarshalStrict(parts.Spec.Template.Spec, &plainSpec{})
+	return errors.Join(append(outer, inner...)...)
 }
 
 func (a *admission) validate(ctx context.Context, req *admissionv1.AdmissionRequest) ([]jsonPatch, error) {
