@@ -123,6 +123,9 @@ func (s *server) startUpstream(names []string) error {
 	const address = site.ServicesAddress + ":443"
 	cmd := exec.Command(filepath.Join(s.BinDir, "furrow-lab-upstream"), "serve",
 		"--dir", s.Dir, "--profile", s.Profile, "--listen", address, "--ca-cert", s.caFile(), "--ca-key", s.caKeyFile())
+	if s.CRDDir != "" {
+		cmd.Args = append(cmd.Args, "--crds", filepath.Join(s.CRDDir, "addons"))
+	}
 	cmd.Stdout, cmd.Stderr, cmd.Env = log, log, s.environment(os.Environ())
 	if err := s.site.Services.Do(cmd.Start); err != nil {
 		return fmt.Errorf("start furrow-lab-upstream: %w", err)
