@@ -135,7 +135,8 @@ func (h *Hypervisor) track(key string, pid int) (untrack func()) {
 	}
 }
 
-// Enter opens the namespaces of a running VM, named NAME or NAMESPACE/NAME.
+// Enter opens the namespaces of a running VM, named NAME or NAMESPACE/NAME. Its own files are
+// under /proc/1/root.
 func (h *Hypervisor) Enter(name string) (*sandbox.Namespaces, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -149,7 +150,7 @@ func (h *Hypervisor) Enter(name string) (*sandbox.Namespaces, error) {
 	case 0:
 		return nil, fmt.Errorf("no host %q: name workstation, spare or a running VM", name)
 	case 1:
-		return sandbox.Of(found[0])
+		return sandbox.Visit(found[0])
 	default:
 		return nil, fmt.Errorf("several VMs are named %q: write NAMESPACE/NAME", name)
 	}

@@ -62,9 +62,6 @@ func (s *server) exec(c command, streams [3]*os.File, signals *json.Decoder) (in
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
 	err := host.Do(func() error {
-		if _, err := os.Stat(cmd.Dir); err != nil {
-			cmd.Dir = "/" // a VM has its own /tmp, /var and more
-		}
 		if !strings.Contains(cmd.Path, "/") {
 			var found bool
 			if cmd.Path, found = programs.In(s.searchPath(c.Env), cmd.Path); !found {

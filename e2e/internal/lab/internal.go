@@ -26,7 +26,7 @@ func Check() error {
 	}
 	for _, name := range []string{"furrow-lab-node", "furrow-lab-upstream", "furrow-lab-addon"} {
 		if _, ok := programs.In([]string{dir}, name); !ok {
-			errs = append(errs, fmt.Errorf("%s is missing: run `make build`", filepath.Join(dir, name)))
+			errs = append(errs, fmt.Errorf("%s is missing: run `make lab`", filepath.Join(dir, name)))
 		}
 	}
 	return errors.Join(append(errs, runSealed(ProbeCommand, set.Paths["nft"]))...)

@@ -28,7 +28,7 @@ func TestLab(t *testing.T) {
 		run  func(*testing.T, *labtest.Lab)
 	}{
 		{"exec", testExec}, {"bad input", testBadInput}, {"site", testSite}, {"network faults", testNetworkFaults},
-		{"leases", testLeases}, {"a second lab", testSecondLab}, {"kubelet", startKubelet},
+		{"leases", testLeases}, {"no DHCP", testNoDHCP}, {"a second lab", testSecondLab}, {"kubelet", startKubelet},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(t, lab.For(t)) })
 	}
@@ -110,6 +110,11 @@ func testExec(t *testing.T, lab *labtest.Lab) {
 	want := labtest.Result{Stdout: fmt.Sprintln(0, spare, lab.Home(), here, "eth0 lo"), Stderr: "oops\n", ExitCode: 7}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("a command on spare (-want +got):\n%s", diff)
+	}
+	lab.AwaitAddress(patience, "vm")
+	if got := lab.MustRun("vm", "sh", "-c", "pwd -P; ls /sys/class/net; cat /proc/1/root/etc/os-release"); !strings.HasPrefix(got, here+"\nenp1s0") ||
+		!strings.Contains(got, "Talos") {
+		t.Errorf("a command on a VM printed %q, want the caller's directory, and the VM's link and system", got)
 	}
 	if got := lab.Run(workstation, "no-such-program"); got.ExitCode != 127 {
 		t.Errorf("a missing program: %+v", got)

@@ -92,3 +92,17 @@ func testLeases(t *testing.T, lab *labtest.Lab) {
 	})
 	p.await(probe{workstation, "dial", lab.AwaitAddress(patience, "vm") + ":50000"}, "open")
 }
+
+func testNoDHCP(t *testing.T, lab *labtest.Lab) {
+	lab.AddFault("no-dhcp=late")
+	lab.CreateVM("late")
+	lab.AwaitEvent(patience, "maintenance", "late")
+	// A VM that started after it gets an address, and so this one would have.
+	lab.CreateVM("later")
+	lab.AwaitAddress(patience, "later")
+	if held := lab.MustRun("late", "ip", "-4", "-o", "address", "show", "enp1s0"); held != "" {
+		t.Errorf("without DHCP the VM has %s", held)
+	}
+	lab.ClearFault("no-dhcp")
+	lab.AwaitAddress(patience, "late")
+}

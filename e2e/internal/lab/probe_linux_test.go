@@ -7,7 +7,6 @@ import (
 	"net"
 	"net/netip"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -131,13 +130,9 @@ type prober struct {
 }
 
 func (p prober) args(q probe) []string {
-	// A VM has its own /tmp, but sees the lab's directory.
-	program := filepath.Join(p.Dir, "probe")
-	if _, err := os.Stat(program); err != nil {
-		binary, err := os.ReadFile("/proc/self/exe")
-		if err := errors.Join(err, os.WriteFile(program, binary, 0o700)); err != nil {
-			p.t.Fatal(err)
-		}
+	program, err := os.Executable()
+	if err != nil {
+		p.t.Fatal(err)
 	}
 	return []string{program, "probe", q.kind, q.target}
 }

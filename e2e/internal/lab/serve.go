@@ -6,10 +6,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"net"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -39,9 +41,11 @@ type server struct {
 	faultsMu sync.Mutex
 }
 
-// serve runs the lab in dir until it is killed. It tells Up on standard output how starting went.
+// serve runs the lab in dir until it is killed or dir is deleted. It tells Up on standard output how starting went.
 func serve(dir string) error {
-	ctx := context.Background()
+	// Catching these also keeps commands from inheriting them as ignored, as they are after nohup.
+	ctx, stop := signal.NotifyContext(context.Background(), unix.SIGHUP, unix.SIGINT, unix.SIGTERM)
+	defer stop()
 	s := &server{}
 	listener, err := s.start(ctx, dir)
 	if err != nil {
@@ -52,10 +56,27 @@ func serve(dir string) error {
 	if err := unix.Dup3(unix.Stderr, unix.Stdout, 0); err != nil {
 		return fmt.Errorf("let go of the caller: %w", err)
 	}
+	go s.accept(ctx, listener)
+	for {
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(time.Second):
+		}
+		// Without its state nobody could take the lab down.
+		if _, err := os.Stat(s.path(stateFile)); errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+}
+
+func (s *server) accept(ctx context.Context, listener *net.UnixListener) {
 	for {
 		conn, err := listener.AcceptUnix()
 		if err != nil {
-			return fmt.Errorf("accept a request: %w", err)
+			slog.Error("accept a request", "error", err)
+			time.Sleep(time.Second)
+			continue
 		}
 		go s.handle(ctx, conn)
 	}

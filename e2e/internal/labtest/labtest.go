@@ -1,4 +1,5 @@
-// Package labtest runs Go tests in a lab, through the furrow-lab in the checkout's bin directory.
+// Package labtest runs Go tests in a lab, through the furrow-lab in the checkout's bin directory, or
+// in the directory that FURROW_BIN names.
 package labtest
 
 import (
@@ -46,7 +47,7 @@ func Start(t testing.TB, options Options) *Lab {
 	if testing.Short() {
 		t.Skip("a lab is not started with -short")
 	}
-	l := &Lab{BinDir: filepath.Join(Root(t), "bin"), t: t}
+	l := &Lab{BinDir: cmp.Or(os.Getenv("FURROW_BIN"), filepath.Join(Root(t), "bin")), t: t}
 	if err := l.check(); err != nil {
 		if os.Getenv("CI") == "true" {
 			t.Fatal(err)
@@ -85,7 +86,7 @@ func (l *Lab) check() error {
 	// Looking at the programs ties go test's cached results to them.
 	_, _ = os.ReadDir(l.BinDir)
 	if _, err := os.Stat(l.program()); err != nil {
-		return fmt.Errorf("the lab is not built: run `make build`: %w", err)
+		return fmt.Errorf("the lab is not built: run `make lab`: %w", err)
 	}
 	if output, err := exec.Command(l.program(), "check").CombinedOutput(); err != nil {
 		return fmt.Errorf("%s(%w)", output, err)

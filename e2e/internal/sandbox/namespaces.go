@@ -48,9 +48,46 @@ func NewHost(name string) (*Namespaces, error) {
 	return made, err
 }
 
-// Of opens the namespaces of a process in the caller's user namespace.
-func Of(pid int) (*Namespaces, error) {
-	return open("/proc/"+strconv.Itoa(pid), "net", "uts", "ipc", "cgroup", "pid", "mnt")
+// Visit opens the namespaces of a process in the caller's user namespace. Of its mounts a visitor gets only
+// /proc and /sys, and keeps the caller's files otherwise.
+func Visit(pid int) (*Namespaces, error) {
+	n, err := open("/proc/"+strconv.Itoa(pid), "net", "uts", "ipc", "pid", "mnt")
+	if err != nil {
+		return nil, err
+	}
+	theirs := &Namespaces{files: map[string]*os.File{"mnt": n.files["mnt"]}}
+	defer theirs.Close()
+	delete(n.files, "mnt")
+
+	trees := map[string]int{}
+	err = theirs.Do(func() error {
+		for _, dir := range []string{"/proc", "/sys"} {
+			tree, err := unix.OpenTree(unix.AT_FDCWD, dir, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE)
+			if err != nil {
+				return fmt.Errorf("copy %s: %w", dir, err)
+			}
+			trees[dir] = tree
+		}
+		return nil
+	})
+	err = errors.Join(err, onSpareThread(func() error {
+		err := unix.Unshare(unix.CLONE_NEWNS)
+		if err == nil {
+			n.files["mnt"], err = os.Open("/proc/thread-self/ns/mnt")
+		}
+		for dir, tree := range trees {
+			if err == nil {
+				err = unix.MoveMount(tree, "", unix.AT_FDCWD, dir, unix.MOVE_MOUNT_F_EMPTY_PATH)
+			}
+			_ = unix.Close(tree)
+		}
+		return err
+	}))
+	if err != nil {
+		_ = n.Close()
+		return nil, fmt.Errorf("visit process %d: %w", pid, err)
+	}
+	return n, nil
 }
 
 func open(procDir string, kinds ...string) (*Namespaces, error) {
