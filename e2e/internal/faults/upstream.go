@@ -35,6 +35,6 @@ func upstreamKinds() []Kind {
 		{WebhookHangs, "ADDON", "the webhook never answers while its pod is Ready"},
 		{WebhookBadCertificate, "ADDON", "the webhook's certificate does not match its caBundle"},
 		{KubeVIPNeverClaims, "NODE", "kube-vip's requests for its Lease are lost"},
-		{KubeVIPSplitBrain, "", "the followers elect a second kube-vip leader on another Lease"},
+		{KubeVIPSplitBrain, "", "one kube-vip that lacks the Lease holds the VIP as well"},
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"net/http"
 	"slices"
+	"sync"
+	"time"
 
 	"github.com/furrow-dev/furrow/e2e/internal/addons/control"
 	"github.com/furrow-dev/furrow/e2e/internal/faults"
@@ -15,9 +17,31 @@ func (s *server) serveControl(w http.ResponseWriter, r *http.Request) {
 		s.streamFaults(w, r)
 	case control.EventsPath:
 		s.logReport(w, r)
+	case control.ChoosePath:
+		if !s.chosen.ask(r.URL.Query().Get("node")) {
+			w.WriteHeader(http.StatusConflict)
+		}
 	default:
 		http.NotFound(w, r)
 	}
+}
+
+// choice singles one node out, until that node has not asked for a while.
+type choice struct {
+	mu    sync.Mutex
+	node  string
+	asked time.Time
+}
+
+func (c *choice) ask(node string) bool {
+	const expiry = 15 * time.Second
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if node != c.node && time.Since(c.asked) < expiry {
+		return false
+	}
+	c.node, c.asked = node, time.Now()
+	return true
 }
 
 func (s *server) streamFaults(w http.ResponseWriter, r *http.Request) {

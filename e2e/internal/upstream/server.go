@@ -49,6 +49,7 @@ func Hosts() []string {
 type server struct {
 	log      *events.Log
 	faults   control.State
+	chosen   choice
 	delays   delays
 	images   *imageStore
 	charts   []packedChart

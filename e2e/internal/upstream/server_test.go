@@ -191,6 +191,9 @@ func TestContainersFollowFaults(t *testing.T) {
 	if !lab.Until(ctx, func(set faults.Set) bool { return set.Has(faults.AddonCrashes, "metallb") }) {
 		t.Error("the fault never reached the container")
 	}
+	if !lab.Chosen(ctx, "a") || lab.Chosen(ctx, "b") || !lab.Chosen(ctx, "a") {
+		t.Error("want the first node that asks to be chosen, and no other")
+	}
 }
 
 func TestDelays(t *testing.T) {

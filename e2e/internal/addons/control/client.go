@@ -20,6 +20,7 @@ const (
 	Host       = "control.lab.internal"
 	WatchPath  = "/watch"
 	EventsPath = "/events"
+	ChoosePath = "/choose"
 	AddressEnv = "FURROW_LAB_CONTROL"
 	CAEnv      = "FURROW_LAB_CA"
 )
@@ -95,6 +96,16 @@ func (l *Lab) stream(ctx context.Context, program string, first chan<- time.Dura
 		default:
 		}
 	}
+}
+
+// Chosen reports whether this node is the one that a fault singles out: the first to ask, for as long as it keeps asking.
+func (l *Lab) Chosen(ctx context.Context, node string) bool {
+	response, err := l.do(ctx, http.MethodPost, ChoosePath+"?node="+url.QueryEscape(node), nil)
+	if err != nil {
+		return false
+	}
+	defer response.Body.Close()
+	return response.StatusCode == http.StatusOK
 }
 
 // Condition logs something that the container brought about.

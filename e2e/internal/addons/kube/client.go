@@ -15,6 +15,8 @@ import (
 	"net/http"
 	"os"
 	"time"
+
+	"github.com/furrow-dev/furrow/e2e/internal/addons/control"
 )
 
 const (
@@ -137,7 +139,17 @@ func (c *Client) call(ctx context.Context, method, path, contentType string, bod
 	return nil
 }
 
+// open asks again when told to, as client-go does: a new CRD's storage answers 429 at first.
 func (c *Client) open(ctx context.Context, method, path, contentType string, body []byte) (io.ReadCloser, error) {
+	for {
+		answer, err := c.openOnce(ctx, method, path, contentType, body)
+		if !Is(err, http.StatusTooManyRequests) || !control.Sleep(ctx, retryInterval/4) {
+			return answer, err
+		}
+	}
+}
+
+func (c *Client) openOnce(ctx context.Context, method, path, contentType string, body []byte) (io.ReadCloser, error) {
 	token, err := os.ReadFile(accountDir + "token") // the kubelet rotates it
 	if err != nil {
 		return nil, fmt.Errorf("read service account token: %w", err)

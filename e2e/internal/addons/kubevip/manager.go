@@ -11,18 +11,13 @@ import (
 	"github.com/furrow-dev/furrow/e2e/internal/faults"
 )
 
-// candidate is a lease.Candidate.
-type candidate interface {
-	Try(context.Context) (holder string, err error)
-	Release(context.Context) error
-}
-
 // manager holds the address for as long as it holds the Lease.
 type manager struct {
 	config
 	faults *control.State
-	// elect has the configured Lease, and rival the one that splits the brain.
-	elect, rival candidate
+	elect  *lease.Candidate
+	// chosen reports whether this is the one follower that a split brain affects.
+	chosen func(ctx context.Context, node string) bool
 	// hold puts the address on the link and announces it, or takes it off.
 	hold func(bool) error
 
@@ -30,8 +25,8 @@ type manager struct {
 	renewed time.Time // zero unless this node leads
 }
 
-func (c config) candidate(api lease.API, name string) *lease.Candidate {
-	return &lease.Candidate{API: api, Namespace: c.leaseNamespace, Name: name, Identity: c.node, Duration: c.leaseDuration}
+func (c config) candidate(api lease.API) *lease.Candidate {
+	return &lease.Candidate{API: api, Namespace: c.leaseNamespace, Name: c.lease, Identity: c.node, Duration: c.leaseDuration}
 }
 
 // run ends when leadership is lost, as upstream's does: the kubelet then starts it again.
@@ -75,7 +70,7 @@ func (m *manager) round(ctx context.Context) error {
 	case leading:
 		return nil
 	default:
-		return m.hold(err == nil && m.leadsRivals(ctx))
+		return m.hold(err == nil && m.faults.Has(faults.KubeVIPSplitBrain, "") && m.chosen(ctx, m.node))
 	}
 }
 
@@ -84,12 +79,4 @@ func (m *manager) try(ctx context.Context) (string, error) {
 		return "", ctx.Err()
 	}
 	return m.elect.Try(ctx)
-}
-
-func (m *manager) leadsRivals(ctx context.Context) bool {
-	if !m.faults.Has(faults.KubeVIPSplitBrain, "") {
-		return false
-	}
-	holder, err := m.rival.Try(ctx)
-	return err == nil && holder == m.node
 }

@@ -100,8 +100,8 @@ func startCluster(t *testing.T, inForce ...faults.Fault) *cluster {
 		if err != nil {
 			t.Fatal(err)
 		}
-		api := connection{c, node}
-		m := &manager{config: config, faults: &c.faults, elect: config.candidate(api, "one"), rival: config.candidate(api, "two")}
+		m := &manager{config: config, faults: &c.faults, elect: config.candidate(connection{c, node})}
+		m.chosen = func(_ context.Context, node string) bool { return node == "b" }
 		m.hold = func(held bool) error {
 			c.mu.Lock()
 			defer c.mu.Unlock()

@@ -48,10 +48,7 @@ func manage(ctx context.Context, c pod.Container) error {
 	}
 	slog.Info("kube-vip bind", "interface", config.link)
 	vip := &address{config: config, link: link, lab: c.Lab}
-	m := manager{
-		config: config, faults: &c.Lab.State, hold: vip.hold,
-		elect: config.candidate(c.API, config.lease), rival: config.candidate(c.API, "plndr-cp-lock-0"),
-	}
+	m := manager{config: config, faults: &c.Lab.State, elect: config.candidate(c.API), chosen: c.Lab.Chosen, hold: vip.hold}
 	return m.run(ctx)
 }
 

@@ -3,6 +3,7 @@ package longhorn
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"os"
@@ -23,12 +24,15 @@ type hostRoot string
 
 func (h hostRoot) path(name string) string { return filepath.Join(string(h), name) }
 
-// checkEnvironment looks for what the iscsi-tools extension brings.
-func (h hostRoot) checkEnvironment() error {
-	if _, err := os.Stat(h.path("/usr/local/sbin/iscsid")); err != nil {
-		return fmt.Errorf("failed to check environment, please make sure you have iscsiadm/open-iscsi installed on the host: %w", err)
+// checkEnvironment looks among the host's processes for the daemon that the iscsi-tools extension runs.
+func checkEnvironment(proc string) error {
+	names, _ := filepath.Glob(proc + "/[0-9]*/comm") // the pattern is well formed
+	for _, name := range names {
+		if command, err := os.ReadFile(name); err == nil && string(command) == "iscsid\n" {
+			return nil
+		}
 	}
-	return nil
+	return errors.New("failed to check environment, please make sure you have iscsiadm/open-iscsi installed on the host: process iscsid not found")
 }
 
 // defaultDisks returns the disks that a node's label and annotation ask for, or the one that all nodes get.

@@ -4,6 +4,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/furrow-dev/furrow/e2e/internal/addons/kube"
 )
@@ -37,6 +38,18 @@ func TestDefaultDisks(t *testing.T) {
 		}
 		if strings.Join(got, " ") != test.want {
 			t.Errorf("%+v: got usable disks %v, error %v", test, got, err)
+		}
+	}
+}
+
+func TestEnvironmentNeedsISCSI(t *testing.T) {
+	for command, want := range map[string]bool{"iscsid\n": true, "kubelet\n": false} {
+		proc := t.TempDir()
+		if err := os.CopyFS(proc, fstest.MapFS{"42/comm": {Data: []byte(command)}}); err != nil {
+			t.Fatal(err)
+		}
+		if err := checkEnvironment(proc); (err == nil) != want {
+			t.Errorf("with only %q running: got %v", command, err)
 		}
 	}
 }

@@ -33,7 +33,7 @@ type manager struct {
 // Manager keeps its node's nodes.longhorn.io object and the StorageClass, which is not part of the release.
 func Manager(ctx context.Context, c pod.Container) error {
 	m := &manager{Container: c, name: os.Getenv("NODE_NAME"), root: "/host/proc/1/root"}
-	if err := m.root.checkEnvironment(); err != nil {
+	if err := checkEnvironment("/host/proc"); err != nil {
 		return fmt.Errorf("starting manager: %w", err)
 	}
 	if err := c.API.Get(ctx, "/version", nil); err != nil {
