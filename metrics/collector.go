@@ -34,7 +34,9 @@ type Node struct {
 	Name, Role                         string
 	Ready, HoldsVIP, AgentConnected    bool
 	AgentReportedAt, CertificateExpiry time.Time
-	Volumes                            []Volume
+	// AgentExpected is true once the agent's silence is a fault, and not just early.
+	AgentExpected bool
+	Volumes       []Volume
 }
 
 // Volume is one data volume. Sizes are zero when unknown.

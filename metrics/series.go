@@ -56,11 +56,12 @@ func (s scrape) step(step Step, now time.Time) {
 func (s scrape) node(node Node) {
 	s.gauge("node_ready", "1 while the Kubernetes Node is Ready.", one(node.Ready))
 	s.gauge("node_holds_vip", "1 while the node has the VIP on a link.", one(node.HoldsVIP))
+	s.gauge("agent_expected", "1 once the node's agent should be reporting.", one(node.AgentExpected))
 	s.gauge("agent_connected", "1 while the agent's stream is live.", one(node.AgentConnected))
 	if !node.AgentReportedAt.IsZero() {
 		s.gauge("agent_report_age_seconds", "Time since the agent's last report or heartbeat.", time.Since(node.AgentReportedAt).Seconds())
 	}
-	s.timestamp("agent_certificate_expiry_time_seconds", "When the agent's certificate expires.", node.CertificateExpiry)
+	s.timestamp("agent_certificate_expiry_time_seconds", "When the first of the agent's certificates expires.", node.CertificateExpiry)
 	for _, volume := range node.Volumes {
 		v := s.with("volume", volume.Name)
 		v.gauge("volume_state", "Always 1; the label gives the data volume's state.", 1, "state", volume.State)
