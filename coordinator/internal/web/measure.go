@@ -21,7 +21,7 @@ func measure(state status.State) metrics.Cluster {
 		})
 	}
 	for _, node := range report.Nodes {
-		cluster.Nodes = append(cluster.Nodes, measureNode(node, s.Node(node.Name)))
+		cluster.Nodes = append(cluster.Nodes, measureNode(s, node))
 	}
 	for _, f := range report.Findings {
 		cluster.Findings = append(cluster.Findings, metrics.Finding{Code: string(f.Code), Severity: string(f.Severity)})
@@ -29,10 +29,16 @@ func measure(state status.State) metrics.Cluster {
 	return cluster
 }
 
-func measureNode(reported status.Node, seen situation.Node) metrics.Node {
+func measureNode(s *situation.Situation, reported status.Node) metrics.Node {
+	seen := s.Node(reported.Name)
+	joined := s.Record.Done(steps.Join.Of(seen.Name))
 	node := metrics.Node{
 		Name: reported.Name, Role: string(reported.Role), Ready: reported.Ready, HoldsVIP: reported.HoldsVIP,
 		AgentConnected: seen.Agent.Connected, AgentReportedAt: seen.Agent.ReportedAt, CertificateExpiry: seen.Agent.CertificateExpiry,
+		AgentExpected: !seen.Agent.ReportedAt.IsZero() || joined && s.AgentsExpected(),
+	}
+	if reader := seen.Agent.TalosReaderExpiry; !reader.IsZero() && reader.Before(node.CertificateExpiry) {
+		node.CertificateExpiry = reader
 	}
 	for _, v := range seen.DataVolumes() {
 		node.Volumes = append(node.Volumes, metrics.Volume{

@@ -18,7 +18,7 @@ import (
 // stuckAfter is how old the loop's last state may be. It publishes one every second.
 const stuckAfter = time.Minute
 
-// Handler serves /metrics, /healthz and /readyz. The process is ready while notReady returns "".
+// Handler serves the status page, /metrics, /healthz and /readyz. The process is ready while notReady returns "".
 func Handler(feed *status.Feed, notReady func() string) http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(
@@ -32,6 +32,7 @@ func Handler(feed *status.Feed, notReady func() string) http.Handler {
 		}),
 	)
 	mux := http.NewServeMux()
+	addPage(mux, feed)
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	mux.Handle("GET /readyz", probe(notReady))
 	mux.Handle("GET /healthz", probe(func() string {
@@ -40,7 +41,7 @@ func Handler(feed *status.Feed, notReady func() string) http.Handler {
 		}
 		return ""
 	}))
-	return mux
+	return guard(mux)
 }
 
 func probe(problem func() string) http.HandlerFunc {
