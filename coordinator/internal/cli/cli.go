@@ -84,6 +84,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.PersistentFlags().StringVar(&a.stateDir, "state-dir", "", "where records and keys are kept (default $FURROW_HOME, else ~/.furrow)")
 	root.AddCommand(
 		a.validateCommand(), a.planCommand(), a.upCommand(), a.statusCommand(),
+		a.bundleCommand(), a.explainCommand(),
 		a.kubeconfigCommand(), a.talosconfigCommand(), a.destroyCommand(),
 		a.imagesCommand(), a.bootstrapCommand(), a.schemaCommand(), a.serveCommand(), a.versionCommand(),
 	)

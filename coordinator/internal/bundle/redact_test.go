@@ -1,0 +1,78 @@
+package bundle_test
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/hex"
+	"strings"
+	"testing"
+
+	talossecrets "github.com/siderolabs/talos/pkg/machinery/config/generate/secrets"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/furrow-dev/furrow/coordinator/internal/bundle"
+	"github.com/furrow-dev/furrow/coordinator/internal/pki"
+)
+
+func TestSecretsAreRedactedEverywhere(t *testing.T) {
+	secrets := newSecrets(t)
+	var talos talossecrets.Bundle
+	must(0, yaml.Unmarshal(secrets.Talos, &talos))(t)
+	encode := base64.StdEncoding.EncodeToString
+	secondLine := func(pem []byte) string { return strings.Split(string(pem), "\n")[1] }
+	stranger := must(pki.NewAuthority("another"))(t).KeyPEM
+
+	// Each leak is a text, and the part of it that must not survive.
+	leaks := map[string]string{
+		string(stranger):                           secondLine(stranger),
+		encode(stranger):                           encode(stranger)[60:100],
+		"Authorization: Bearer abcdefgh12345678":   "abcdefgh12345678",
+		"https://user:hunter2@registry.invalid/":   "hunter2",
+		"eyJhbGciOiJub25lIn0.eyJzdWIiOiJ4In0.c2ln": "eyJzdWIiOiJ4In0",
+	}
+	for _, secret := range []string{
+		talos.Cluster.Secret, talos.Secrets.BootstrapToken, talos.Secrets.BootstrapToken[7:], talos.Secrets.SecretboxEncryptionSecret,
+		talos.TrustdInfo.Token, secondLine(talos.Certs.OS.Key), secondLine(talos.Certs.K8s.Key), secondLine(talos.Certs.Etcd.Key),
+		secondLine(talos.Certs.K8sAggregator.Key), secondLine(talos.Certs.K8sServiceAccount.Key), secondLine(secrets.Authority.KeyPEM),
+		encode(secrets.GossipKey), hex.EncodeToString(secrets.GossipKey),
+		"s3cr3ts3cr3ts3cr3ts3cr3t", `pa"ss<w0rd>`, "flag-secret-1", "flag-secret-2", "variable-secret",
+	} {
+		leaks[secret] = secret
+	}
+	for _, before := range []string{"a", "ab", "abc"} {
+		blob := encode([]byte(before + talos.TrustdInfo.Token + " and more"))
+		leaks[blob] = blob[8:28]
+	}
+	all := ""
+	for leak := range leaks {
+		all += "said: " + leak + "; "
+	}
+
+	state := newState(t, strangerMAC)
+	state.Snapshot.Kubernetes.Error, state.Report.Findings[0].Summary = all, all
+	archive := written(t, bundle.Contents{State: state, Logs: []bundle.Log{{Name: "a.log", Text: all}}, Missing: []string{all}}, secrets)
+	saved := must(bundle.Read(bytes.NewReader(archive)))(t)
+	members := unpack(t, archive)
+	for place, text := range map[string]string{
+		"the Snapshot": saved.State.Snapshot.Kubernetes.Error, "the manifest": saved.Manifest.Missing[0],
+		"the timeline": members["timeline.txt"], "the log": members["logs/a.log"],
+	} {
+		if kept := strings.Count(text, "said: "); kept != len(leaks) {
+			t.Errorf("%s keeps the words around %d of %d secrets", place, kept, len(leaks))
+		}
+		for _, secret := range leaks {
+			if strings.Contains(text, secret) {
+				t.Errorf("%s holds %q", place, secret)
+			}
+		}
+	}
+}
+
+func TestOrdinaryTextIsLeftAlone(t *testing.T) {
+	const text = "pull https://192.0.2.1:9472/v2/agent@sha256:4f53cda18c2baa0c0354bb5f9a3ecbe5 for demo-single: the bearer token expired\n"
+	contents := bundle.Contents{State: newState(t), Logs: []bundle.Log{{Name: "a.log", Text: text}}}
+	members := unpack(t, written(t, contents, newSecrets(t)))
+	if members["logs/a.log"] != text || strings.Contains(members["state.json"], "redacted") {
+		t.Errorf("something was redacted from:\n%s%s", members["logs/a.log"], members["state.json"])
+	}
+}
