@@ -90,7 +90,7 @@ func criticalPath(begun []steps.Status, end func(steps.Status) time.Time) map[st
 
 // tickGap is a round interval that cuts the axis into a few parts.
 func tickGap(axis time.Duration) time.Duration {
-	const most, day = 7, 24 * time.Hour
+	const most, day = 5, 24 * time.Hour
 	for _, unit := range []time.Duration{time.Second, time.Minute, time.Hour} {
 		for _, count := range []time.Duration{1, 2, 5, 10, 15, 30} {
 			if gap := count * unit; axis <= most*gap && gap < day {
