@@ -129,7 +129,7 @@ func TestActionsSpareAnotherNodeOfOurs(t *testing.T) {
 	n.identity(otherUUID, vmMAC)
 	wantError(t, c.Bootstrap(t.Context(), target()), "another machine", false)
 	wantError(t, c.Reboot(t.Context(), target()), "another machine", false)
-	wantError(t, c.SetMirror(t.Context(), target(), Mirror{}), "another machine", false)
+	wantError(t, c.SetImages(t.Context(), target(), nil, Mirror{}), "another machine", false)
 	n.locked(func() { equal(t, "actions", n.acted, []string{"reboot"}) })
 }
 
@@ -142,7 +142,7 @@ func TestCallsHaveADeadline(t *testing.T) {
 	wantError(t, c.Reboot(t.Context(), target()), "reboot 127.0.0.1", false)
 }
 
-func TestSetMirrorChangesNothingElse(t *testing.T) {
+func TestSetImagesWithOnlyAMirrorChangesNothingElse(t *testing.T) {
 	c := open(t, singleNodeSpec())
 	n := newNode(t, c)
 	n.serveAs(c)
@@ -153,7 +153,7 @@ func TestSetMirrorChangesNothingElse(t *testing.T) {
 
 	next := Mirror{Endpoints: []string{"https://192.0.2.10:5000", "https://192.0.2.11:5000"}, CA: first.Mirror.CA}
 	for range 2 {
-		if err := c.SetMirror(t.Context(), target(), next); err != nil {
+		if err := c.SetImages(t.Context(), target(), nil, next); err != nil {
 			t.Fatal(err)
 		}
 		n.locked(func() { equal(t, "configs sent", len(n.applied), 1) })
@@ -163,8 +163,10 @@ func TestSetMirrorChangesNothingElse(t *testing.T) {
 	equal(t, "mode", n.applied[0].GetMode(), machineapi.ApplyConfigurationRequest_NO_REBOOT)
 	equal(t, "endpoints", mirrorEndpoints(after.Documents()), next.Endpoints)
 	equal(t, "TLS hosts", slices.Sorted(maps.Keys(after.RegistryTLSConfigs())), []string{"192.0.2.10:5000", "192.0.2.11:5000", "other.example.com"})
-	equal(t, "documents", len(after.Documents()), len(before.Documents())+1)
-	equal(t, "main document unchanged", reflect.DeepEqual(after.RawV1Alpha1(), before.RawV1Alpha1()), true)
+	equal(t, "documents", len(after.Documents()), len(before.Documents()))
+	rest := after.RawV1Alpha1()
+	rest.MachineConfig.MachineRegistries = before.RawV1Alpha1().MachineConfig.MachineRegistries //nolint:staticcheck // the CAs are there
+	equal(t, "the rest of the main document unchanged", reflect.DeepEqual(rest, before.RawV1Alpha1()), true)
 }
 
 func TestSetImagesReplacesItsOwnPodOnly(t *testing.T) {

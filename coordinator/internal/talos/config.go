@@ -67,6 +67,7 @@ func (c *Cluster) machineConfig(n NodeConfig) ([]byte, error) {
 	}
 	c.shapeNetwork(base, n)
 	c.shapeKubelet(base, n)
+	n.Mirror.trustIn(base, nil)
 	if base.MachineConfig.MachinePods, err = staticPods(n.Pods, n.Node.Name); err != nil {
 		return nil, err
 	}

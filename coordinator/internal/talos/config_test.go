@@ -173,6 +173,8 @@ func TestPodsFilesAndMirrorArrive(t *testing.T) {
 	equal(t, "file", File{file.Path(), file.Permissions(), []byte(file.Content())}, n.Files[0])
 	equal(t, "skipFallback", got.RegistryMirrorConfigs()[images.Host].SkipFallback(), true)
 	equal(t, "the endpoint's CA", got.RegistryTLSConfigs()["192.0.2.1:5000"].CA(), n.Mirror.CA)
+	// Talos's registry controller makes this call, which panics on a RegistryTLSConfig document.
+	equal(t, "it has no client identity", got.RegistryTLSConfigs()["192.0.2.1:5000"].ClientIdentity() == nil, true)
 }
 
 func TestVolumeSelectsItsOwnDiskOnly(t *testing.T) {

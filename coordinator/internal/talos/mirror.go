@@ -1,13 +1,17 @@
 package talos
 
 import (
+	"crypto/x509"
+	"errors"
 	"fmt"
 	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/siderolabs/talos/pkg/machinery/config/config"
 	"github.com/siderolabs/talos/pkg/machinery/config/types/cri"
 	"github.com/siderolabs/talos/pkg/machinery/config/types/meta"
+	"github.com/siderolabs/talos/pkg/machinery/config/types/v1alpha1"
 
 	"github.com/furrow-dev/furrow/coordinator/internal/images"
 )
@@ -20,57 +24,57 @@ type Mirror struct {
 	CA []byte
 }
 
-// documents returns the mirror and, as Talos looks up TLS settings by the endpoint's host and port and
-// not by the registry's name, one TLS document for each endpoint.
+// documents returns the mirror's document, if it has endpoints.
 func (m Mirror) documents() ([]config.Document, error) {
 	if len(m.Endpoints) == 0 {
 		return nil, nil
 	}
+	if len(m.CA) > 0 && !x509.NewCertPool().AppendCertsFromPEM(m.CA) {
+		return nil, errors.New("the mirror's CA is not a valid PEM certificate")
+	}
 	mirror := cri.NewRegistryMirrorConfigV1Alpha1(images.Host)
 	mirror.RegistrySkipFallback = new(true)
-	documents := []config.Document{mirror}
-	seen := map[string]bool{}
-	for _, endpoint := range m.Endpoints {
+	for i, endpoint := range m.Endpoints {
 		u, err := url.Parse(endpoint)
 		if err != nil || u.Scheme != "https" || u.Host == "" {
 			return nil, fmt.Errorf("mirror endpoint %q is not an https URL", endpoint)
 		}
-		if seen[u.Host] {
-			continue
-		}
-		seen[u.Host] = true
-		mirror.RegistryEndpoints = append(mirror.RegistryEndpoints, cri.RegistryEndpoint{EndpointURL: meta.URL{URL: u}})
-		if len(m.CA) > 0 {
-			trust := cri.NewRegistryTLSConfigV1Alpha1(u.Host)
-			trust.TLSCA = string(m.CA)
-			documents = append(documents, trust)
+		if slices.Index(m.Endpoints, endpoint) == i {
+			mirror.RegistryEndpoints = append(mirror.RegistryEndpoints, cri.RegistryEndpoint{EndpointURL: meta.URL{URL: u}})
 		}
 	}
-	return documents, nil
+	return []config.Document{mirror}, nil
 }
 
-// replaceIn returns the documents with this mirror in place of the one they hold.
+// trustIn gives the main document the CA of each endpoint, and drops that of each former one. Talos
+// looks TLS settings up by the endpoint's host and port. They cannot go in RegistryTLSConfig documents:
+// on one without a client identity, Talos 1.12.1's registry controller panics (siderolabs/talos#12571).
+func (m Mirror) trustIn(base *v1alpha1.Config, former []string) {
+	registries := &base.MachineConfig.MachineRegistries //nolint:staticcheck // see above
+	for _, endpoint := range former {
+		delete(registries.RegistryConfig, hostOf(endpoint))
+	}
+	for _, endpoint := range m.Endpoints {
+		if registries.RegistryConfig == nil {
+			registries.RegistryConfig = map[string]*v1alpha1.RegistryConfig{}
+		}
+		registries.RegistryConfig[hostOf(endpoint)] = &v1alpha1.RegistryConfig{RegistryTLS: &v1alpha1.RegistryTLSConfig{TLSCA: m.CA}}
+	}
+}
+
+func hostOf(endpoint string) string {
+	host, _, _ := strings.Cut(strings.TrimPrefix(endpoint, "https://"), "/")
+	return host
+}
+
+// replaceIn returns the documents with this mirror's in place of the one they hold.
 func (m Mirror) replaceIn(documents []config.Document) ([]config.Document, error) {
 	added, err := m.documents()
-	if err != nil {
-		return nil, err
-	}
-	hosts := map[string]bool{}
-	for _, endpoint := range slices.Concat(mirrorEndpoints(documents), mirrorEndpoints(added)) {
-		if u, err := url.Parse(endpoint); err == nil {
-			hosts[u.Host] = true
-		}
-	}
 	kept := slices.DeleteFunc(slices.Clone(documents), func(document config.Document) bool {
-		switch d := document.(type) {
-		case *cri.RegistryMirrorConfigV1Alpha1:
-			return d.Name() == images.Host
-		case *cri.RegistryTLSConfigV1Alpha1:
-			return hosts[d.Name()]
-		}
-		return false
+		mirror, ok := document.(*cri.RegistryMirrorConfigV1Alpha1)
+		return ok && mirror.Name() == images.Host
 	})
-	return append(kept, added...), nil
+	return append(kept, added...), err
 }
 
 // mirrorEndpoints is never nil.

@@ -16,11 +16,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
-// SetMirror changes the mirror of a running node and nothing else, without a reboot.
-func (c *Cluster) SetMirror(ctx context.Context, t Target, m Mirror) error {
-	return c.SetImages(ctx, t, nil, m)
-}
-
 // SetImages changes the mirror of a running node, and adds the static pods or replaces those of the same
 // names, without a reboot. The rest of its config stays as it is, other pods included.
 func (c *Cluster) SetImages(ctx context.Context, t Target, pods []corev1.Pod, m Mirror) error {
@@ -50,6 +45,7 @@ func withImages(current config.Provider, pods []corev1.Pod, m Mirror) ([]byte, e
 		return nil, err
 	}
 	patched, err := current.PatchV1Alpha1(func(base *v1alpha1.Config) error {
+		m.trustIn(base, mirrorEndpoints(current.Documents()))
 		held := &base.MachineConfig.MachinePods
 		for _, pod := range wanted {
 			if i := slices.IndexFunc(*held, func(old v1alpha1.Unstructured) bool { return podID(old) == podID(pod) }); i >= 0 {
