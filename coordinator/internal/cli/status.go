@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -23,6 +25,8 @@ func (a *app) statusCommand() *cobra.Command {
 	}
 	output := formatFlag(command)
 	watch := command.Flags().BoolP("watch", "w", false, "keep showing changes; with -o json, one object to a line")
+	raw := command.Flags().Bool("snapshot", false, "print, as JSON, the report with the record and the Snapshot behind it; their form may change")
+	command.MarkFlagsMutuallyExclusive("watch", "snapshot")
 	command.RunE = a.run(func(ctx context.Context, root statedir.Root, args []string) error {
 		if *watch {
 			return a.watchStatus(ctx, root, args[0], *output)
@@ -30,6 +34,9 @@ func (a *app) statusCommand() *cobra.Command {
 		state, err := workstation.Current(ctx, root, args[0])
 		if err != nil {
 			return err
+		}
+		if *raw {
+			return errors.Join(printJSON(a.Out, state), blockedBy(state.Report))
 		}
 		return errors.Join(a.printStatus(state.Report, *output), blockedBy(state.Report))
 	})
@@ -44,7 +51,9 @@ func (a *app) printStatus(report status.Report, output format) error {
 	if report.MetricsURL != "" {
 		lines = append(lines, "", "Metrics: "+view.Clean(report.MetricsURL))
 	}
-	if !report.Acting && report.Phase != status.Ready {
+	if age := time.Since(report.ObservedAt); report.Phase == status.Preflight && !report.Acting && age > time.Second {
+		lines = append(lines, "", fmt.Sprintf("This is how the last up ended, %s ago. To check again: %s", age.Round(time.Second), a.commandLine("plan -f FILE")))
+	} else if !report.Acting && report.Phase != status.Ready {
 		lines = append(lines, "", "Nothing is working on this cluster. To go on: "+a.commandLine("up -f FILE"))
 	}
 	return printLines(a.Out, lines)

@@ -16,6 +16,7 @@ func harvesterRules() []Rule {
 	return []Rule{
 		harvesterUnreachable(),
 		harvesterUnauthorized(),
+		harvesterUnverified(),
 		namespaceNotFound(),
 		networkNotFound(),
 		networkUnusable(),

@@ -53,6 +53,8 @@ type Local struct {
 	CoordinatorImage string `json:"coordinatorImage,omitempty"`
 	// ExecPlugin is true when Harvester's credentials come from a program on the workstation.
 	ExecPlugin bool `json:"execPlugin,omitempty"`
+	// InsecureHarvester is true when the kubeconfig says not to check Harvester's certificate.
+	InsecureHarvester bool `json:"insecureHarvester,omitempty"`
 	// StoreError says why the record cannot be saved. No new action starts meanwhile.
 	StoreError string `json:"storeError,omitempty"`
 	// RefusedChange says why the custom resource's spec was not accepted.

@@ -79,6 +79,9 @@ func (c Cluster) Images() string { return filepath.Join(c.dir, "images") }
 // Log is the log of every `up`.
 func (c Cluster) Log() string { return filepath.Join(c.dir, "furrow.log") }
 
+// LastState holds the state in which the last `up` ended, if it failed in preflight and so left no record.
+func (c Cluster) LastState() string { return filepath.Join(c.dir, "preflight.json") }
+
 // Socket is where a running `up` serves its state.
 func (c Cluster) Socket() string {
 	const longestSocketPath = 100 // macOS allows 104 bytes and Linux 108

@@ -7,7 +7,6 @@ import (
 
 	"github.com/furrow-dev/furrow/coordinator/internal/engine"
 	"github.com/furrow-dev/furrow/coordinator/internal/record"
-	"github.com/furrow-dev/furrow/coordinator/internal/snapshot"
 	"github.com/furrow-dev/furrow/coordinator/internal/spec"
 	"github.com/furrow-dev/furrow/coordinator/internal/statedir"
 	"github.com/furrow-dev/furrow/coordinator/internal/status"
@@ -51,7 +50,10 @@ func MakePlan(ctx context.Context, root statedir.Root, wanted spec.Spec) (Plan, 
 		}
 	}
 
-	state, err := p.look(ctx, engine.Rehearse, snapshot.Local{ExecPlugin: p.execPlugin}, func(state status.State) bool {
+	if err := p.makeKeys(); err != nil {
+		return Plan{}, err
+	}
+	state, err := p.look(ctx, engine.Rehearse, p.local, func(state status.State) bool {
 		return preflightFailed(state) || preflightAnswered(state) && settled(state.Situation())
 	})
 	if err != nil {

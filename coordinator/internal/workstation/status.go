@@ -2,6 +2,7 @@ package workstation
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -95,11 +96,16 @@ func settled(s *situation.Situation) bool {
 	})
 }
 
-// Current returns the cluster's live state.
+// Current returns the cluster's live state or, for one that never got past preflight, how that ended.
 func Current(ctx context.Context, root statedir.Root, name string) (current status.State, err error) {
 	err = Watch(ctx, root, name, func(state status.State) bool {
 		current = state
 		return false
 	})
+	if errors.As(err, new(NotFoundError)) {
+		if last, ok := failedPreflight(root, name); ok {
+			return last, nil
+		}
+	}
 	return current, err
 }

@@ -55,6 +55,9 @@ func Up(ctx context.Context, options UpOptions) error {
 	if err != nil {
 		return err
 	}
+	if err := p.makeKeys(); err != nil {
+		return err
+	}
 	logFile, err := os.OpenFile(dir.Log(), os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
 	if err != nil {
 		return fmt.Errorf("open the log: %w", err)
@@ -78,6 +81,7 @@ type upRun struct {
 func (u *upRun) run(ctx context.Context) error {
 	if u.Record.Owner == harvester.OwnerWorkstation {
 		state, err := u.build(ctx)
+		u.keepFailedPreflight(state)
 		if err != nil || state.Record.Owner == harvester.OwnerWorkstation {
 			return err
 		}
@@ -97,7 +101,8 @@ func (u *upRun) build(ctx context.Context) (status.State, error) {
 	if err != nil {
 		return status.State{}, err
 	}
-	board := snapshot.NewBoard(snapshot.Local{Side: harvester.OwnerWorkstation, Acting: true, ExecPlugin: u.execPlugin})
+	u.local.Side, u.local.Acting = harvester.OwnerWorkstation, true
+	board := snapshot.NewBoard(u.local)
 	if err := u.listen(board, imageStore); err != nil {
 		return status.State{}, err
 	}

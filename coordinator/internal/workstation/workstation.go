@@ -63,15 +63,15 @@ func Load(ctx context.Context, root statedir.Root, name string) (Cluster, error)
 type prepared struct {
 	Cluster
 	// stored is the record as it was found. Its revision is 0 for a new cluster.
-	stored     record.Record
-	execPlugin bool
+	stored record.Record
+	// local holds what the Harvester kubeconfig says of itself.
+	local snapshot.Local
 }
 
 func prepare(ctx context.Context, root statedir.Root, wanted spec.Spec) (prepared, error) {
 	c, err := Load(ctx, root, wanted.Cluster.Name)
 	if errors.As(err, new(NotFoundError)) {
-		c.Record = record.New(wanted)
-		c.Secrets, err = newSecrets(c.Record)
+		c.Record, err = record.New(wanted), nil
 	}
 	if err != nil {
 		return prepared{}, err
@@ -89,20 +89,24 @@ func prepare(ctx context.Context, root statedir.Root, wanted spec.Spec) (prepare
 	if err != nil {
 		return p, InputError{fmt.Errorf("providerConfig.harvester.kubeconfigPath: %w", err)}
 	}
-	p.Secrets.HarvesterKubeconfig, p.execPlugin = kubeconfig.Data, kubeconfig.ExecPlugin
+	p.Secrets.HarvesterKubeconfig, p.local = kubeconfig.Data, snapshot.Local{ExecPlugin: kubeconfig.ExecPlugin, InsecureHarvester: kubeconfig.Insecure}
 	if p.Record, err = steps.Accept(c.Record, wanted); err != nil {
 		return p, InputError{err}
 	}
 	return p, nil
 }
 
-func newSecrets(r record.Record) (secrets record.Secrets, err error) {
-	if secrets.Talos, err = talos.NewSecrets(r.Spec.Talos.Version); err != nil {
-		return secrets, err
+// makeKeys gives a new cluster its keys, which takes a second or more.
+func (p *prepared) makeKeys() (err error) {
+	if p.Record.Revision > 0 {
+		return nil
 	}
-	secrets.GossipKey = pki.NewGossipKey()
-	secrets.Authority, err = pki.NewAuthority(r.UID)
-	return secrets, err
+	if p.Secrets.Talos, err = talos.NewSecrets(p.Record.Spec.Talos.Version); err != nil {
+		return err
+	}
+	p.Secrets.GossipKey = pki.NewGossipKey()
+	p.Secrets.Authority, err = pki.NewAuthority(p.Record.UID)
+	return err
 }
 
 // look runs the loop without changing anything, until finished accepts a state.

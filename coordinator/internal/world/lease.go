@@ -77,7 +77,9 @@ func (k *leaseKeeper) noteRefusal(err error) {
 	if held := new(harvester.HeldError); errors.As(err, &held) {
 		refusedBy = &held.Lease
 	}
-	k.board.Update(func(s *snapshot.Snapshot) { s.Local.RefusedBy, s.Local.WriteFailure = refusedBy, harvester.FailureOf(err) })
+	k.board.Update(func(s *snapshot.Snapshot) {
+		s.Local.RefusedBy, s.Local.WriteFailure = refusedBy, harvester.FailureOf(err)
+	})
 }
 
 // shouldRelease is true once for each spell of holding.
