@@ -44,8 +44,8 @@ func testRefusals(f fixture) {
 	f.must(err)
 
 	vm := f.awaitStatus("first", "Running")
-	editTemplates := func(old, new string) error {
-		edited := strings.Replace(vm.Annotations[claimTemplatesKey], old, new, 1)
+	editTemplates := func(from, to string) error {
+		edited := strings.Replace(vm.Annotations[claimTemplatesKey], from, to, 1)
 		return f.user.vms.patch(f.Context(), vm, "", fields{"metadata": fields{"annotations": fields{claimTemplatesKey: edited}}})
 	}
 	f.wantRefusal(editTemplates("50Gi", "40Gi"), 422, "can't be less than previous value")

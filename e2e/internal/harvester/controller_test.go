@@ -206,7 +206,7 @@ func TestSchematicIDsAreTheFactorys(t *testing.T) {
 func TestDelaysFollowTheSeed(t *testing.T) {
 	one, two := delays{realistic: true, seed: 1}, delays{realistic: true, seed: 2}
 	first := one.boot("a")
-	if first < 12*time.Second || first > 25*time.Second || first == two.boot("a") || first == one.boot("b") || first != one.boot("a") {
+	if first < 3*time.Second || first > 6*time.Second || first == two.boot("a") || first == one.boot("b") || first != one.boot("a") {
 		t.Errorf("boot delays: %v, with another seed %v, for another VM %v", first, two.boot("a"), one.boot("b"))
 	}
 	if got := (delays{seed: 1}).boot("a"); got != 0 {

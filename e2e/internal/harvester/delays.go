@@ -16,7 +16,7 @@ type delays struct {
 func (d delays) cloneDisk(claim string) time.Duration { return d.between(8, 20, "clone/"+claim) }
 func (d delays) emptyDisk(claim string) time.Duration { return d.between(1, 3, "empty/"+claim) }
 func (d delays) launch(vm string) time.Duration       { return d.between(5, 12, "launch/"+vm) }
-func (d delays) boot(vm string) time.Duration         { return d.between(12, 25, "boot/"+vm) }
+func (d delays) boot(vm string) time.Duration         { return d.between(3, 6, "boot/"+vm) }
 func (d delays) download(url string) time.Duration    { return d.between(20, 40, "download/"+url) }
 
 // between depends only on the seed and the subject, not on the order in which things happen.

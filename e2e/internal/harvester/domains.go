@@ -117,11 +117,12 @@ func (c *controller) pollAgent(ctx context.Context, d *domain, file string) {
 		case <-tick:
 		}
 		data, _ := os.ReadFile(file) // no file, no agent
-		if len(data) == 0 {
+		switch {
+		case len(data) == 0:
 			pause = 0
-		} else if pause > 0 && time.Now().Before(due) {
+		case pause > 0 && time.Now().Before(due):
 			continue
-		} else {
+		default:
 			pause = c.delays.agentPoll(pause)
 			due = time.Now().Add(pause)
 		}

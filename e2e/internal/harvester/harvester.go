@@ -33,7 +33,7 @@ type Domain struct {
 	Machine   machine.Machine
 	// OnVLAN says whether its first interface is on the site's VLAN.
 	OnVLAN bool
-	// BootDelay passes before each boot.
+	// BootDelay is the firmware's share of each boot. The guest adds its own.
 	BootDelay time.Duration
 }
 

@@ -20,7 +20,7 @@ func (a *admission) validateVM(ctx context.Context, vm, old *kubevirtv1.VirtualM
 	}
 	templates, err := claimTemplates(vm)
 	if err != nil {
-		return invalid("the volumeClaimTemplates annotaion is invalid: %v", err) //nolint:misspell // upstream's spelling
+		return invalid("the volumeClaimTemplates annotaion is invalid: %v", err) // upstream's spelling
 	}
 	others, err := a.api.vms.list(ctx, "")
 	if err != nil {

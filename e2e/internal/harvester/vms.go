@@ -66,7 +66,7 @@ func (c *controller) syncVM(ctx context.Context, w *world, vm *kubevirtv1.Virtua
 		return err
 	}
 	var claimsErr error
-	// KubeVirt is quicker than Harvester's controller, so every healthy start shows a missing claim first.
+	// KubeVirt is quicker than Harvester's controller, so a healthy first start shows a missing claim first.
 	if !c.shouldRun(vm) || vmi != nil && vmi.Status.Phase != kubevirtv1.VmPhaseUnset {
 		claimsErr = c.createClaims(ctx, w, vm)
 	}

@@ -62,9 +62,12 @@ func describeMachine(t *testing.T) map[string]string {
 		content, _ := os.ReadFile(path) // a missing file must stay missing
 		facts[path] = string(content)
 	}
-	for _, dir := range []string{"/", "/etc", "/etc/cni", "/opt", "/run", "/usr/libexec", "/usr/local", "/var", "/var/lib", "/var/log"} {
-		entries, _ := filepath.Glob(filepath.Join(dir, "*"))
-		facts[dir] = strings.Join(entries, "\n")
+	for _, dir := range []string{
+		"/system", "/etc/cni", "/etc/kubernetes", "/opt/cni", "/opt/containerd", "/run/containerd", "/usr/libexec/kubernetes",
+		"/var/lib/cni", "/var/lib/containerd", "/var/lib/etcd", "/var/lib/kubelet", "/var/log/pods", "/var/log/containers",
+	} {
+		entries, err := os.ReadDir(dir)
+		facts[dir] = fmt.Sprint(entries, err)
 	}
 	links, err := net.Interfaces()
 	if err != nil {

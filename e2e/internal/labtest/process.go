@@ -1,6 +1,7 @@
 package labtest
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"strings"
@@ -12,6 +13,14 @@ import (
 type Result struct {
 	Stdout, Stderr string
 	ExitCode       int
+}
+
+// Err is nil for exit code 0, and otherwise holds the code and the output.
+func (r Result) Err() error {
+	if r.ExitCode == 0 {
+		return nil
+	}
+	return fmt.Errorf("exit code %d\n%s%s", r.ExitCode, r.Stdout, r.Stderr)
 }
 
 // Process is a command that runs on a host of the lab.
