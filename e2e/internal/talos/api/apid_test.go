@@ -79,7 +79,7 @@ func TestWorkerWaitsForTrustd(t *testing.T) {
 
 	admin := worker.as(role.Admin)
 	wantStatus(t, "Bootstrap", bootstrap(ctx, admin), codes.FailedPrecondition, "can only be performed on a control plane node")
-	wantStatus(t, "Kubeconfig", failure(admin.Kubeconfig(ctx)), codes.Unknown, "kubeconfig is only available on control plane nodes")
+	wantStatus(t, "Kubeconfig", failure(admin.Kubeconfig(ctx)), codes.Unimplemented, "kubeconfig is only available on control plane nodes")
 	wantStatus(t, "itself", failure(admin.Version(client.WithNode(ctx, "worker"))), codes.OK, "")
 	wantStatus(t, "another node", failure(admin.Version(client.WithNode(ctx, "cp"))), codes.PermissionDenied, "no request forwarding")
 }

@@ -124,6 +124,8 @@ func controllerManagerPod(cfg config.Provider) corev1.Pod {
 		"cluster-cidr": strings.Join(network.PodCIDRs(), ","), "service-cluster-ip-range": strings.Join(network.ServiceCIDRs(), ","),
 		"cluster-signing-cert-file": secret("ca.crt"), "cluster-signing-key-file": secret("ca.key"), "root-ca-file": secret("roots.crt"),
 		"service-account-private-key-file": secret("service-account.key"), "use-service-account-credentials": "true",
+		// It makes an account for each of its controllers as it starts, and every kubelet waits for that.
+		"kube-api-qps": "100", "kube-api-burst": "200",
 	}, manager.ExtraArgs())
 }
 

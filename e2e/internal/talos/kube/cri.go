@@ -54,10 +54,16 @@ disabled_plugins = [
 `
 
 // Runtime is the node's containerd.
-type Runtime struct{ sys *system.System }
+type Runtime struct {
+	sys *system.System
+	// settings is containerd's config file, once the registries' own files are written.
+	settings *system.Value[string]
+}
 
 // NewRuntime returns a containerd that is not yet running.
-func NewRuntime(sys *system.System) *Runtime { return &Runtime{sys: sys} }
+func NewRuntime(sys *system.System) *Runtime {
+	return &Runtime{sys: sys, settings: system.NewValue[string](sys)}
+}
 
 // Run runs the cri service until ctx ends. New mirrors apply at once, and new credentials by a
 // restart that containers outlive.
@@ -66,15 +72,9 @@ func (r *Runtime) Run(ctx context.Context) {
 	if !service.WaitFor(ctx, r.sys.Network()) {
 		return
 	}
-	hosts := func() (map[string]string, bool) { return hostFiles(r.sys.Config.Get()), true }
-	write := func(_ context.Context, files map[string]string) {
-		r.sys.Logs.Report("files.CRIRegistryConfigController", r.writeHosts(files))
-	}
-	first, _ := hosts()
-	write(ctx, first)
-	defer system.Start(ctx, func(ctx context.Context) { system.Follow(ctx, r.sys, hosts, write) })()
+	defer system.Start(ctx, r.followRegistries)()
 
-	system.Follow(ctx, r.sys, func() (string, bool) { return criConfig + credentials(r.sys.Config.Get()), true }, func(ctx context.Context, settings string) {
+	system.Follow(ctx, r.sys, func() (string, bool) { return r.settings.Get(), r.settings.Get() != "" }, func(ctx context.Context, settings string) {
 		if err := r.sys.WriteFile(criConfigFile, []byte(settings), 0o600); err != nil {
 			service.Set(system.Failed, "Failed to run pre stage: %v", err)
 			return

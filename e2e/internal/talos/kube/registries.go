@@ -1,19 +1,50 @@
 package kube
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/siderolabs/talos/pkg/machinery/config"
 	configapi "github.com/siderolabs/talos/pkg/machinery/config/config"
+	"github.com/siderolabs/talos/pkg/machinery/config/types/cri"
+
+	"github.com/furrow-dev/furrow/e2e/internal/talos/system"
 )
 
 const hostsDir = "/etc/cri/conf.d/hosts"
+
+// lacksIdentity reports whether ClientIdentity would panic, as it does in machinery 1.12.1 for a
+// RegistryTLSConfig document without one.
+func lacksIdentity(tls configapi.RegistryTLSConfig) bool {
+	document, ok := tls.(*cri.RegistryTLSConfigV1Alpha1)
+	return ok && document.TLSClientIdentity == nil
+}
+
+// followRegistries takes registry settings from each new config. Before Talos 1.12.2 that panic stops
+// the controller which does so, and then no new mirror, root or credential applies.
+func (r *Runtime) followRegistries(ctx context.Context) {
+	affected := slices.Contains([]string{"v1.12.0", "v1.12.1"}, r.sys.Machine.Image.TalosVersion)
+	system.Follow(ctx, r.sys, func() (config.Provider, bool) { return r.sys.Config.Get(), true }, func(_ context.Context, cfg config.Provider) {
+		const controller = "cri.RegistriesConfigController"
+		settings := cmp.Or(r.settings.Get(), criConfig)
+		if affected && slices.ContainsFunc(slices.Collect(maps.Values(cfg.RegistryTLSConfigs())), lacksIdentity) {
+			r.sys.Logs.Report(controller, fmt.Errorf("controller %q panicked: runtime error: invalid memory address or nil pointer dereference", controller))
+		} else {
+			r.sys.Logs.Report(controller, r.writeHosts(hostFiles(cfg)))
+			settings = criConfig + credentials(cfg)
+		}
+		r.settings.Set(settings)
+	})
+}
 
 // hostFiles renders containerd's registry directories, by path. containerd 1.6 wants a host table in
 // each file, even an empty one.
@@ -61,7 +92,8 @@ func tlsSettings(files map[string]string, dir, host string, tls configapi.Regist
 		files[prefix+"-ca.crt"] = string(tls.CA())
 		settings += fmt.Sprintf("ca = %q\n", prefix+"-ca.crt")
 	}
-	if client := tls.ClientIdentity(); client != nil {
+	if !lacksIdentity(tls) && tls.ClientIdentity() != nil {
+		client := tls.ClientIdentity()
 		files[prefix+"-client.crt"], files[prefix+"-client.key"] = string(client.Crt), string(client.Key)
 		settings += fmt.Sprintf("client = [[%q, %q]]\n", prefix+"-client.crt", prefix+"-client.key")
 	}
