@@ -39,7 +39,9 @@ func covers(set faults.Set, name faults.Name, repository string) bool {
 func (s *server) serveRegistry(w http.ResponseWriter, r *http.Request, registry string) {
 	p, isPull := parsePull(registry, r.URL.Path)
 	reads := r.Method == http.MethodGet || r.Method == http.MethodHead
-	if p.manifest && !(reads && strings.HasPrefix(p.reference, "sha256:") && registry != WritableRegistry) {
+	// A pull by tag asks again by digest, and is logged once.
+	repeated := reads && strings.HasPrefix(p.reference, "sha256:") && registry != WritableRegistry
+	if p.manifest && !repeated {
 		name := "image-push"
 		if reads {
 			name = "image-pull"

@@ -28,10 +28,9 @@ func checkHost() error {
 	if !bounded(unix.CAP_SYS_ADMIN) || !bounded(unix.CAP_SYS_RESOURCE) {
 		return errors.New("unable to set memory resource limits: operation not permitted")
 	}
-	root := os.Getenv("CGROUP_ROOT")
 	var filesystem unix.Statfs_t
-	if err := unix.Statfs(root, &filesystem); err != nil || filesystem.Type != unix.CGROUP2_SUPER_MAGIC {
-		return fmt.Errorf("no cgroup2 file system is mounted at %s", root)
+	if err := unix.Statfs("/host/cgroup", &filesystem); err != nil || filesystem.Type != unix.CGROUP2_SUPER_MAGIC {
+		return fmt.Errorf("no cgroup2 file system is mounted at %s", os.Getenv("CGROUP_ROOT"))
 	}
 	return nil
 }

@@ -54,7 +54,7 @@ spec:
             capabilities: {drop: [ALL], add: {{ toJson $security.capabilities.ciliumAgent }}}
           env:
             {{- include "cilium.env" . | nindent 12 }}
-            - {name: CGROUP_ROOT, value: /host/cgroup}
+            - {name: CGROUP_ROOT, value: {{ quote .Values.cgroup.hostRoot }}}
             {{- range list "ipam" "kube-proxy-replacement" "enable-ipv4-masquerade" }}
             - name: CILIUM_{{ upper . | replace "-" "_" }}
               valueFrom: {configMapKeyRef: {name: cilium-config, key: {{ . }}}}
