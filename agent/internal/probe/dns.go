@@ -15,7 +15,7 @@ import (
 	agentv1 "github.com/furrow-dev/furrow/protocol/furrow/agent/v1"
 )
 
-const dnsInterval = 10 * time.Second
+const dnsInterval = 8 * time.Second
 
 // DNS posts whether each of the node's resolvers answers. It asks only for a name that the node
 // must resolve anyway, its time server's.

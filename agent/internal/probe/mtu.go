@@ -24,7 +24,7 @@ import (
 )
 
 const (
-	mtuInterval = 10 * time.Second
+	mtuInterval = 8 * time.Second
 	// maxPaths bounds each agent's work. In a larger cluster it takes the peers that follow it by name.
 	maxPaths = 8
 	// leastMTU is the packet that every IPv4 host must accept.

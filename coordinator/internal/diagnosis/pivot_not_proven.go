@@ -12,7 +12,8 @@ import (
 const PivotNotProven finding.Code = "PivotNotProven"
 
 func pivotNotProven() Rule {
-	return Rule{Code: PivotNotProven, HoldOff: 10 * time.Second, Check: func(in Input) []Suspicion {
+	causes := []finding.Code{NodeDown, NodeIsolated, AgentDown, NodeIdentityMismatch, AddressChanged, MTUMismatch, EtcdSplit}
+	return Rule{Code: PivotNotProven, HoldOff: 10 * time.Second, CausedBy: causes, Check: func(in Input) []Suspicion {
 		pivot := in.Step(steps.Pivot.Name())
 		f := finding.Finding{Severity: finding.Blocker, Subject: in.Record.Name()}
 		switch standby := in.Standby; {

@@ -35,6 +35,10 @@ func (s *Situation) CutOff() bool {
 	if s.Spec.Images.Registry != "" || s.Record.Images.Pulled {
 		return false
 	}
+	// A process that only looks takes the word of the one that has waited.
+	if _, reported := s.Record.Reported[string(CoordinatorUnreachable)+"/"+s.Record.Name()]; reported && !s.Local.Acting {
+		return true
+	}
 	patience := s.HoldOff(CoordinatorUnreachable, PullPatience)
 	if s.Spec.Agent.Mode == spec.DaemonSet {
 		deployed := s.Record.Steps[AgentsStep].FinishedAt

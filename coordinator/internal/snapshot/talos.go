@@ -53,6 +53,16 @@ type Talos struct {
 	// PodImages are the images of the static pods in the node's config.
 	PodImages []string `json:"podImages,omitempty"`
 	Etcd      Etcd     `json:"etcd,omitzero"`
+	// TimeFailures are the failures of a configured node's latest round of time sync, until it succeeds.
+	TimeFailures []TimeFailure `json:"timeFailures,omitempty"`
+}
+
+// TimeFailure is why one time server gave no time, as Talos logged it.
+type TimeFailure struct {
+	Server string `json:"server"`
+	// Lookup is true when the server's name did not resolve, so that it was never asked.
+	Lookup bool   `json:"lookup,omitempty"`
+	Error  string `json:"error"`
 }
 
 // Etcd is a control plane's part in etcd.

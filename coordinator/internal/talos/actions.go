@@ -65,24 +65,30 @@ func (c *Cluster) Logs(ctx context.Context, t Target, service string, lines int)
 	if lines <= 0 {
 		return nil, nil
 	}
-	var text strings.Builder
-	err := c.onOurNode(ctx, t, "read the "+service+" log of", func(ctx context.Context, n *connection) error {
-		stream, err := n.machine.Logs(ctx, &machineapi.LogsRequest{
-			Namespace: constants.SystemContainerdNamespace, Driver: common.ContainerDriver_CONTAINERD,
-			Id: service, TailLines: int32(min(lines, math.MaxInt32)),
-		})
-		for err == nil {
-			var chunk *common.Data
-			chunk, err = stream.Recv()
-			text.Write(chunk.GetBytes())
-		}
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		return errors.New(message(err))
+	var tail []string
+	err := c.onOurNode(ctx, t, "read the "+service+" log of", func(ctx context.Context, n *connection) (err error) {
+		tail, err = n.logTail(ctx, service, lines)
+		return err
 	})
-	if err != nil || text.Len() == 0 {
-		return nil, err
+	return tail, err
+}
+
+func (n *connection) logTail(ctx context.Context, service string, lines int) ([]string, error) {
+	stream, err := n.machine.Logs(ctx, &machineapi.LogsRequest{
+		Namespace: constants.SystemContainerdNamespace, Driver: common.ContainerDriver_CONTAINERD,
+		Id: service, TailLines: int32(min(lines, math.MaxInt32)),
+	})
+	var text strings.Builder
+	for err == nil {
+		var chunk *common.Data
+		chunk, err = stream.Recv()
+		text.Write(chunk.GetBytes())
+	}
+	switch {
+	case !errors.Is(err, io.EOF):
+		return nil, errors.New(message(err))
+	case text.Len() == 0:
+		return nil, nil
 	}
 	all := strings.Split(strings.TrimSuffix(text.String(), "\n"), "\n")
 	return all[max(0, len(all)-lines):], nil

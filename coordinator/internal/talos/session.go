@@ -35,6 +35,7 @@ type session struct {
 	resources  resources
 	services   map[string]snapshot.Service
 	etcd       snapshot.Etcd
+	timeErrors []snapshot.TimeFailure
 	unreadable []string
 	// awaited holds the sources not yet heard from. A part of a node's state would read as a node that
 	// lacks the rest, so nothing is reported until it is empty.
@@ -65,6 +66,7 @@ func (s *session) run(ctx context.Context, report func(snapshot.Talos)) error {
 	}
 	if s.node.access == snapshot.TalosOurs {
 		start(sourceServices, func() error { return s.repeat(ctx, s.servicesDue, s.pollServices) })
+		start(sourceTime, func() error { return s.repeat(ctx, nil, s.pollTime) })
 		if s.target.ControlPlane {
 			start(sourceEtcd, func() error { return s.repeat(ctx, s.etcdDue, s.pollEtcd) })
 		}
@@ -114,6 +116,9 @@ func (s *session) describe() snapshot.Talos {
 	}
 	if node.Access == snapshot.TalosOurs && node.Identity != snapshot.IdentityMismatch {
 		node.Services, node.Etcd = s.services, s.etcd
+		if !node.TimeSynced {
+			node.TimeFailures = s.timeErrors
+		}
 	}
 	return node
 }
