@@ -44,13 +44,37 @@ func (c *Client) Destroy(ctx context.Context, progress func(string)) error {
 	if progress == nil {
 		progress = func(string) {}
 	}
-	if err := c.destroy(ctx, progress); err != nil {
+	err := c.removeAll(ctx, func(owned property) (property, error) { return owned, nil }, progress)
+	if err == nil {
+		err = c.deleteLease(ctx)
+	}
+	if err != nil {
 		return fmt.Errorf("destroy cluster %s: %w", c.target.Cluster, err)
 	}
 	return nil
 }
 
-func (c *Client) destroy(ctx context.Context, progress func(string)) error {
+// Remove removes one machine's VM, which must be ours and have that UID, and its disks, and waits until
+// they are gone. It can be repeated.
+func (c *Client) Remove(ctx context.Context, machine, vmUID string) error {
+	err := c.removeAll(ctx, func(owned property) (property, error) {
+		owned.vms = slices.DeleteFunc(owned.vms, func(vm kubevirtv1.VirtualMachine) bool { return vm.Name != machine })
+		owned.claims = slices.DeleteFunc(owned.claims, func(claim corev1.PersistentVolumeClaim) bool {
+			return !strings.HasPrefix(claim.Name, machine+"-"+c.target.uidPrefix()+"-")
+		})
+		if len(owned.vms) > 0 && string(owned.vms[0].UID) != vmUID {
+			return owned, permanentf("its UID is %s, and the approval names %q", owned.vms[0].UID, vmUID)
+		}
+		return owned, nil
+	}, func(string) {})
+	if err != nil {
+		return fmt.Errorf("remove VM %s: %w", machine, err)
+	}
+	return nil
+}
+
+// removeAll removes the part of our property that choose keeps, until none of it is left.
+func (c *Client) removeAll(ctx context.Context, choose func(property) (property, error), progress func(string)) error {
 	if err := c.target.requireUID(); err != nil {
 		return err
 	}
@@ -58,9 +82,12 @@ func (c *Client) destroy(ctx context.Context, progress func(string)) error {
 	for {
 		owned, err := c.property(ctx)
 		if err == nil {
+			owned, err = choose(owned)
+		}
+		if err == nil {
 			remaining = reportChanges(remaining, owned.names(), progress)
 			if len(remaining) == 0 {
-				return c.deleteLease(ctx)
+				return nil
 			}
 			err = c.remove(ctx, owned)
 		}

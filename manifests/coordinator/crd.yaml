@@ -35,6 +35,10 @@ spec:
               description: The resolved cluster file. The coordinator checks each edit, and reports one that it refuses.
               type: object
               x-kubernetes-preserve-unknown-fields: true
+            approvedRemovals:
+              description: UIDs of VMs that may be deleted, with their disks, once the spec no longer has their nodes.
+              type: array
+              items: {type: string}
             record:
               description: What the coordinator must remember. Only the coordinator writes it.
               type: object

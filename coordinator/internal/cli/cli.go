@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
 
+	"github.com/furrow-dev/furrow/coordinator/internal/record"
 	"github.com/furrow-dev/furrow/coordinator/internal/spec"
 	"github.com/furrow-dev/furrow/coordinator/internal/statedir"
 	"github.com/furrow-dev/furrow/coordinator/internal/view"
@@ -85,8 +86,8 @@ func (a *app) rootCommand() *cobra.Command {
 	root.AddCommand(
 		a.validateCommand(), a.planCommand(), a.upCommand(), a.statusCommand(),
 		a.bundleCommand(), a.explainCommand(),
-		a.kubeconfigCommand(), a.talosconfigCommand(), a.destroyCommand(),
-		a.imagesCommand(), a.bootstrapCommand(), a.schemaCommand(), a.serveCommand(), a.versionCommand(),
+		a.kubeconfigCommand(), a.talosconfigCommand(), a.destroyCommand(), a.doctorCommand(),
+		a.stateCommand(), a.imagesCommand(), a.bootstrapCommand(), a.schemaCommand(), a.serveCommand(), a.versionCommand(),
 	)
 	return root
 }
@@ -136,7 +137,7 @@ func (a *app) printError(err error) {
 
 func exitCode(err error) int {
 	switch {
-	case errors.As(err, new(*spec.Invalid)), errors.As(err, new(workstation.InputError)):
+	case errors.As(err, new(*spec.Invalid)), errors.As(err, new(workstation.InputError)), errors.As(err, new(*record.NewerFormatError)):
 		return exitBadInput
 	case errors.As(err, new(workstation.NotFoundError)):
 		return exitNotFound

@@ -24,7 +24,7 @@ const (
 type upFlags struct {
 	timeout        time.Duration
 	metricsAddress string
-	plain          bool
+	plain, yes     bool
 	output         format
 }
 
@@ -42,7 +42,7 @@ func (a *app) upCommand() *cobra.Command {
 	command.Flags().DurationVar(&flags.timeout, "timeout", defaultUpTimeout, "how long to wait for Ready; 0 waits for ever")
 	command.Flags().StringVar(&flags.metricsAddress, "metrics-address", "", "HOST:PORT for metrics and the status page (default a free port on loopback)")
 	command.Flags().BoolVar(&flags.plain, "plain", false, "print lines, even on a terminal")
-	command.Flags().BoolP("yes", "y", false, "approve removals without asking; no change that up accepts removes anything")
+	command.Flags().BoolVarP(&flags.yes, "yes", "y", false, "approve the removal of the workers that the file no longer has")
 	command.RunE = a.run(func(ctx context.Context, root statedir.Root, _ []string) error {
 		wanted, err := a.loadSpec(*path)
 		if err != nil {
@@ -68,7 +68,9 @@ func (a *app) up(ctx context.Context, root statedir.Root, wanted spec.Spec, flag
 
 	feed := status.NewFeed()
 	stopShowing := a.show(feed, flags.plain)
-	err := workstation.Up(limited, workstation.UpOptions{Root: root, Spec: wanted, MetricsAddress: flags.metricsAddress, Feed: feed})
+	err := workstation.Up(limited, workstation.UpOptions{
+		Root: root, Spec: wanted, ApproveRemovals: flags.yes, MetricsAddress: flags.metricsAddress, Feed: feed,
+	})
 	stopShowing()
 
 	if err != nil && ctx.Err() != nil {

@@ -52,7 +52,7 @@ func Diagnose(in Input) rule.Result {
 
 // Replay diagnoses a situation that was saved.
 func Replay(s *situation.Situation) ([]steps.Status, []finding.Finding, error) {
-	graph, err := steps.NewGraph(s.Spec)
+	graph, err := steps.NewGraph(s.Record)
 	if err != nil {
 		return nil, nil, err
 	}

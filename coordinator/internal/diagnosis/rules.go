@@ -14,6 +14,8 @@ func coordinatorRules() []Rule {
 		changeRefused(),
 		pivotNotProven(),
 		coordinatorMissing(),
+		removalNotApproved(),
+		removalBlocked(),
 		gateUnchecked(),
 		actionRefused(),
 		stepStalled(),

@@ -72,7 +72,7 @@ type engine struct {
 // Run loops until finished accepts a state or ctx ends, and returns the last state. No action is
 // still running when it returns.
 func Run(ctx context.Context, config Config, finished func(status.State) bool) (status.State, error) {
-	graph, err := steps.NewGraph(config.Record.Spec)
+	graph, err := steps.NewGraph(config.Record)
 	if err != nil {
 		return status.State{}, err
 	}

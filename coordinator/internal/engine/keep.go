@@ -37,7 +37,7 @@ func (e *engine) base(ctx context.Context, observed snapshot.Snapshot) (record.R
 	accepted, err := steps.Accept(r, *e.proposed)
 	var graph steps.Graph
 	if err == nil {
-		graph, err = steps.NewGraph(accepted.Spec)
+		graph, err = steps.NewGraph(accepted)
 	}
 	if err != nil {
 		e.settleProposal(err.Error())
@@ -63,7 +63,7 @@ func (e *engine) reload(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	graph, err := steps.NewGraph(stored.Spec)
+	graph, err := steps.NewGraph(stored)
 	if err != nil {
 		return err
 	}

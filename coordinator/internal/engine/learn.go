@@ -51,6 +51,17 @@ func learn(s *situation.Situation) record.Record {
 		r.Images.Pulled = r.Images.Pulled || node.Agent.Connected
 		r.Nodes[node.Name] = kept
 	}
+	for name, kept := range r.Nodes {
+		if vm := s.Harvester.VMs[name]; vm.Ours && vm.Incarnation == kept.Incarnation && kept.VMUID == "" {
+			kept.VMUID = vm.UID
+			r.Nodes[name] = kept
+		}
+	}
+	for _, name := range r.Unapproved() {
+		kept := r.Nodes[name]
+		kept.RemovalApproved = slices.Contains(s.Local.ApprovedRemovals, kept.VMUID)
+		r.Nodes[name] = kept
+	}
 	return r
 }
 
@@ -68,6 +79,10 @@ func latch(r *record.Record, statuses []steps.Status, now time.Time) bool {
 		}
 		if step != r.Steps[status.Name] {
 			r.Steps[status.Name], changed = step, true
+		}
+		if node := r.Nodes[status.Node]; status.Kind == steps.Remove && status.State == steps.Done {
+			node.Removed = true
+			r.Nodes[status.Node] = node
 		}
 		if slices.ContainsFunc(status.Actions, func(a steps.Action) bool { return a.Verb == steps.Configure }) {
 			r.Configuring = true

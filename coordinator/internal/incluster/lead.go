@@ -111,7 +111,8 @@ func (c *coordinator) lead(ctx context.Context) error {
 
 // watchSpec checks each edit of the resource as a cluster file, and passes on those that are valid.
 func (c *coordinator) watchSpec(ctx context.Context, board *snapshot.Board, specs chan<- spec.Spec) {
-	c.resource.WatchSpec(ctx, func(specJSON []byte) {
+	c.resource.WatchSpec(ctx, func(specJSON []byte, approvedRemovals []string) {
+		board.Update(func(s *snapshot.Snapshot) { s.Local.ApprovedRemovals = approvedRemovals })
 		file, err := spec.Parse("spec", specJSON, "/", diagnosis.SpecKeys())
 		if err != nil {
 			board.Update(func(s *snapshot.Snapshot) { s.Local.RefusedChange = err.Error() })

@@ -23,8 +23,8 @@ func (r Record) WithSpec(s spec.Spec) Record {
 	r.Spec = s
 	nodes := s.Nodes()
 	for _, node := range nodes {
-		if _, known := r.Nodes[node.Name]; !known {
-			r.Nodes[node.Name] = newNode(r.UID, node.Name, 1)
+		if old, known := r.Nodes[node.Name]; !known || old.Removed {
+			r.Nodes[node.Name] = newNode(r.UID, node.Name, old.Incarnation+1)
 		}
 	}
 	if r.Bootstrap.Node == "" {

@@ -3,6 +3,7 @@
 package record
 
 import (
+	"cmp"
 	"maps"
 	"net/netip"
 	"slices"
@@ -47,6 +48,12 @@ type Node struct {
 	Incarnation int    `json:"incarnation"`
 	UUID        string `json:"uuid"`
 	MAC         string `json:"mac"`
+	// VMUID is the UID of its VM, once that has been seen.
+	VMUID string `json:"vmUID,omitempty"`
+	// RemovalApproved is set once an approval has named VMUID, for a node that the spec no longer has.
+	RemovalApproved bool `json:"removalApproved,omitempty"`
+	// Removed is set when nothing of it is left. The entry stays, so that the name's next node is a new incarnation.
+	Removed bool `json:"removed,omitempty"`
 	// Address is where the machine last proved its identity.
 	Address netip.Addr `json:"address,omitzero"`
 	// ConfiguredAddress is the address that it had when it took its config.
@@ -94,6 +101,21 @@ func (r Record) Clone() Record {
 	r.Steps = cloned(r.Steps)
 	r.Reported = cloned(r.Reported)
 	return r
+}
+
+// Leaving lists the nodes that the spec no longer has and that are not removed yet, the last first.
+func (r Record) Leaving() []string {
+	left := maps.Clone(r.Nodes)
+	for _, node := range r.Spec.Nodes() {
+		delete(left, node.Name)
+	}
+	maps.DeleteFunc(left, func(_ string, node Node) bool { return node.Removed })
+	return slices.SortedFunc(maps.Keys(left), func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(b, a)) })
+}
+
+// Unapproved lists the leaving nodes whose VMs may not be deleted yet.
+func (r Record) Unapproved() []string {
+	return slices.DeleteFunc(r.Leaving(), func(name string) bool { return r.Nodes[name].RemovalApproved || r.Nodes[name].VMUID == "" })
 }
 
 // ControlPlaneAddresses lists the proven addresses of the control planes, in node order.

@@ -1,13 +1,34 @@
 package record
 
-import "github.com/furrow-dev/furrow/coordinator/internal/pki"
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"fmt"
+
+	"github.com/furrow-dev/furrow/coordinator/internal/pki"
+)
 
 // Secrets are a cluster's keys. They are stored beside the record, and appear in no view of it.
 type Secrets struct {
 	// Talos is the secrets bundle, in the form of talosctl's secrets.yaml.
 	Talos     []byte        `json:"talos"`
 	Authority pki.Authority `json:"authority"`
-	GossipKey []byte        `json:"gossipKey"`
+	// GossipKey never leaves the coordinator: agents get the key that AgentsKey derives from it.
+	GossipKey []byte `json:"gossipKey"`
 	// HarvesterKubeconfig names no other file.
 	HarvesterKubeconfig []byte `json:"harvesterKubeconfig"`
+}
+
+// AgentsKey is the key that the agents gossip with. It changes with each node that is removed.
+func (s Secrets) AgentsKey(r Record) []byte {
+	removed := 0
+	for _, node := range r.Nodes {
+		removed += node.Incarnation - 1
+		if node.Removed {
+			removed++
+		}
+	}
+	mac := hmac.New(sha256.New, s.GossipKey)
+	fmt.Fprintf(mac, "gossip after %d removals", removed)
+	return mac.Sum(nil)
 }

@@ -27,6 +27,8 @@ const (
 	kind       = "FurrowCluster"
 	secretName = "furrow-secrets"
 	secretKey  = "secrets.json"
+
+	approvalsField = "approvedRemovals"
 )
 
 // Cluster is one FurrowCluster. It implements store.Store.
@@ -51,6 +53,20 @@ type patchOperation[T any] struct {
 func (c Cluster) api() dynamic.ResourceInterface {
 	resource := schema.GroupVersionResource{Group: group, Version: version, Resource: "furrowclusters"}
 	return c.Kube.Dynamic.Resource(resource).Namespace(steps.Namespace)
+}
+
+// Find returns the cluster's FurrowCluster, or store.ErrNotFound.
+func Find(ctx context.Context, client *kube.Client) (Cluster, error) {
+	c := Cluster{Kube: client}
+	list, err := c.api().List(ctx, metav1.ListOptions{})
+	if err == nil && len(list.Items) == 0 {
+		err = store.ErrNotFound
+	}
+	if err != nil {
+		return c, c.wrap("list", err)
+	}
+	c.Name = list.Items[0].GetName()
+	return c, nil
 }
 
 // Load implements store.Store.
@@ -113,9 +129,12 @@ func (c Cluster) Save(ctx context.Context, r record.Record) error {
 	return c.wrap("write", err)
 }
 
-// Propose asks the in-cluster coordinator for a new spec.
-func (c Cluster) Propose(ctx context.Context, next spec.Spec) error {
-	return c.wrap("write", c.patch(ctx, []any{patchOperation[spec.Spec]{"replace", "/spec", next}}))
+// Propose asks the in-cluster coordinator for a new spec, and approves the removal of these VM UIDs only.
+func (c Cluster) Propose(ctx context.Context, next spec.Spec, approvedRemovals []string) error {
+	return c.wrap("write", c.patch(ctx, []any{
+		patchOperation[spec.Spec]{"replace", "/spec", next},
+		patchOperation[[]string]{"add", "/" + approvalsField, append([]string{}, approvedRemovals...)},
+	}))
 }
 
 func (c Cluster) patch(ctx context.Context, operations []any, subresources ...string) error {

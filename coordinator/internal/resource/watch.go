@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -13,18 +14,23 @@ import (
 	"k8s.io/client-go/tools/cache"
 )
 
-// WatchSpec calls changed with the resource's spec, unchecked, now and after each edit, until ctx ends.
-func (c Cluster) WatchSpec(ctx context.Context, changed func(specJSON []byte)) {
+// WatchSpec calls changed with the resource's spec, unchecked, and its approved removals, now and after
+// each edit of either, until ctx ends.
+func (c Cluster) WatchSpec(ctx context.Context, changed func(specJSON []byte, approvedRemovals []string)) {
 	selector := fields.OneTermEqualSelector("metadata.name", c.Name).String()
-	var last []byte
+	var (
+		lastSpec     []byte
+		lastApproved []string
+	)
 	seen := func(item any) {
 		found, ok := item.(*unstructured.Unstructured)
 		if !ok {
 			return
 		}
-		if data, err := json.Marshal(found.Object["spec"]); err == nil && !bytes.Equal(data, last) {
-			last = data
-			changed(data)
+		approved, _, _ := unstructured.NestedStringSlice(found.Object, approvalsField) // the schema allows nothing else
+		if data, err := json.Marshal(found.Object["spec"]); err == nil && (!bytes.Equal(data, lastSpec) || !slices.Equal(approved, lastApproved)) {
+			lastSpec, lastApproved = data, approved
+			changed(data, approved)
 		}
 	}
 	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{

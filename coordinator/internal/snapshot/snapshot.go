@@ -59,6 +59,8 @@ type Local struct {
 	StoreError string `json:"storeError,omitempty"`
 	// RefusedChange says why the custom resource's spec was not accepted.
 	RefusedChange string `json:"refusedChange,omitempty"`
+	// ApprovedRemovals are the VM UIDs in the custom resource's field of that name.
+	ApprovedRemovals []string `json:"approvedRemovals,omitempty"`
 	// WriteFailure is why the last write to Harvester failed. Watches can outlast the right to write.
 	WriteFailure *harvester.Failure `json:"writeFailure,omitempty"`
 	// RefusedBy is Harvester's Lease, while it keeps this process from acting.

@@ -24,6 +24,7 @@ const (
 	Bootstrapping    Phase = "Bootstrapping"
 	InstallingAddons Phase = "InstallingAddons"
 	Pivoting         Phase = "Pivoting"
+	RemovingNodes    Phase = "RemovingNodes"
 	Ready            Phase = "Ready"
 )
 
@@ -103,6 +104,8 @@ func phase(statuses []steps.Status) Phase {
 			return Bootstrapping
 		case steps.Pivot, steps.Mirrors:
 			return Pivoting
+		case steps.Remove:
+			return RemovingNodes
 		default:
 			return InstallingAddons
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/furrow-dev/furrow/coordinator/internal/addons"
 	"github.com/furrow-dev/furrow/coordinator/internal/record"
 	"github.com/furrow-dev/furrow/coordinator/internal/spec"
+	"github.com/furrow-dev/furrow/harvester"
 )
 
 // RefusedChanges lists changes that cannot be made to a cluster as it stands.
@@ -16,10 +17,17 @@ type RefusedChanges []spec.Change
 func (r RefusedChanges) Error() string {
 	lines := make([]string, len(r))
 	for i, change := range r {
-		lines[i] = fmt.Sprintf("%s: cannot go from %s to %s on a cluster that exists: change it back, or destroy the cluster first",
-			change.Key, orUnset(change.From), orUnset(change.To))
+		lines[i] = fmt.Sprintf("%s: cannot go from %s to %s %s", change.Key, orUnset(change.From), orUnset(change.To), why(change.Key))
 	}
 	return strings.Join(lines, "\n")
+}
+
+func why(key string) string {
+	if key == "cluster.workers.replicas" {
+		return "now: the first worker cannot be added nor the last removed, workers are removed only after the pivot, " +
+			"and none is added while a removal is under way"
+	}
+	return "on a cluster that exists: change it back, or destroy the cluster first"
 }
 
 // Accept returns the record with next as its spec, and with the steps reopened that the change needs.
@@ -30,12 +38,21 @@ func Accept(r record.Record, next spec.Spec) (record.Record, error) {
 		return r, RefusedChanges(refused)
 	}
 	accepted := r.WithSpec(next)
+	for _, node := range next.Nodes() {
+		// A name that comes back starts afresh, and one that stays after all is not being removed.
+		delete(accepted.Steps, Remove.Of(node.Name))
+		if r.Nodes[node.Name].Removed {
+			for _, kind := range []Kind{VM, Config, Join, Storage} {
+				delete(accepted.Steps, kind.Of(node.Name))
+			}
+		}
+	}
 	if next.Network.LoadBalancerPool != r.Spec.Network.LoadBalancerPool {
 		delete(accepted.Steps, addons.MetalLB)
 		delete(accepted.Steps, addons.Traefik)
 	}
 	// What the last preflight found may no longer hold for the VMs that are still to come.
-	if slices.ContainsFunc(next.Nodes(), func(n spec.Node) bool { return !r.Done(VM.Of(n.Name)) }) {
+	if slices.ContainsFunc(next.Nodes(), func(n spec.Node) bool { return !accepted.Done(VM.Of(n.Name)) }) {
 		delete(accepted.Steps, Preflight.Name())
 	}
 	return accepted, nil
@@ -49,9 +66,12 @@ func changeable(r record.Record, next spec.Spec, key string) bool {
 	case under("providerConfig.harvester.kubeconfigPath"):
 		return true
 	case under("cluster.workers.replicas"):
-		// The first worker would change what the control planes are for.
-		workers := r.Spec.Cluster.Workers.Replicas
-		return workers > 0 && next.Cluster.Workers.Replicas > workers
+		// Having workers or not decides what the control planes are for.
+		from, to := r.Spec.Cluster.Workers.Replicas, next.Cluster.Workers.Replicas
+		if to < from {
+			return to > 0 && r.Owner == harvester.OwnerCluster
+		}
+		return from > 0 && !slices.ContainsFunc(r.Leaving(), func(name string) bool { return r.Nodes[name].RemovalApproved })
 	case under("provider", "providerConfig", "cluster", "talos.version"):
 		return false
 	case under("network.loadBalancerPool"):

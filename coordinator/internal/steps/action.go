@@ -24,6 +24,9 @@ const (
 	Reboot        Verb = "reboot"
 	SetImages     Verb = "set-images"
 	LabelStorage  Verb = "label-storage"
+	Drain         Verb = "drain"
+	DeleteVM      Verb = "delete-vm"
+	DeleteNode    Verb = "delete-node"
 	Install       Verb = "install"        // an addon
 	Prove         Verb = "prove"          // an addon
 	DeployAgents  Verb = "deploy-agents"  // the agent's image

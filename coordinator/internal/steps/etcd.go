@@ -1,6 +1,8 @@
 package steps
 
 import (
+	"slices"
+
 	"github.com/furrow-dev/furrow/coordinator/internal/situation"
 	"github.com/furrow-dev/furrow/coordinator/internal/snapshot"
 	"github.com/furrow-dev/furrow/coordinator/internal/spec"
@@ -43,6 +45,9 @@ func bootstrapGate(s *situation.Situation, node situation.Node) string {
 		return "the EPHEMERAL volume of " + node.Name
 	case !witness.Running("kubelet"):
 		return "the kubelet of " + node.Name
+	case !s.Harvester.Synced || slices.ContainsFunc(s.ControlPlanes(), unheard):
+		// The record may be an old copy, from before the latch.
+		return "a first look at the other control planes"
 	case !vip.IsValid():
 		return ""
 	case len(s.Strangers(vip)) > 0:
@@ -52,3 +57,6 @@ func bootstrapGate(s *situation.Situation, node situation.Node) string {
 	}
 	return ""
 }
+
+// unheard reports whether the node has an address at which nobody has looked yet.
+func unheard(n situation.Node) bool { return n.Address.IsValid() && !n.Talos.Address.IsValid() }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/furrow-dev/furrow/coordinator/internal/addons"
+	"github.com/furrow-dev/furrow/coordinator/internal/record"
 	"github.com/furrow-dev/furrow/coordinator/internal/spec"
 )
 
@@ -13,8 +14,9 @@ type Graph struct {
 	Addons []addons.Addon
 }
 
-// NewGraph lays out the work for a spec. What the spec turns off has no step.
-func NewGraph(s spec.Spec) (Graph, error) {
+// NewGraph lays out the work for a record's spec. What the spec turns off has no step.
+func NewGraph(r record.Record) (Graph, error) {
+	s := r.Spec
 	planned, err := addons.Plan(s)
 	if err != nil {
 		return Graph{}, err
@@ -41,6 +43,10 @@ func NewGraph(s spec.Spec) (Graph, error) {
 	}
 	g.add(pivotStep(g.names()))
 	g.add(mirrorsStep())
+	// One at a time, so that a volume's last two replicas cannot leave together.
+	for _, name := range r.Leaving() {
+		g.add(removeStep(name, g.Steps[len(g.Steps)-1].Name()))
+	}
 	return g, nil
 }
 
@@ -49,7 +55,7 @@ func Kinds() []Kind {
 	return []Kind{
 		Preflight, VM, Config, Etcd, VIP, Agents, Join, Storage,
 		addons.Cilium, addons.CertManager, addons.Longhorn, addons.MetalLB, addons.Traefik,
-		Pivot, Mirrors,
+		Pivot, Mirrors, Remove,
 	}
 }
 

@@ -23,6 +23,7 @@ const (
 	Storage   Kind = "storage"
 	Pivot     Kind = "pivot"
 	Mirrors   Kind = "mirrors"
+	Remove    Kind = "remove"
 )
 
 // Name is the name of the one step of this kind.

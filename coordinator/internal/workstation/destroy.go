@@ -2,6 +2,7 @@ package workstation
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/furrow-dev/furrow/coordinator/internal/statedir"
@@ -71,10 +72,14 @@ func (c Cluster) reachHarvester(ctx context.Context) (*harvester.Client, []strin
 
 func (c Cluster) remove(ctx context.Context, client *harvester.Client, identity string, progress func(string)) error {
 	hold, err := client.Seize(ctx, identity)
-	if err != nil {
+	switch held, refused := errors.AsType[*harvester.HeldError](err); {
+	case refused && held.Foreign:
+		// A later cluster of this name has the Lease, so nothing acts for ours. Its VMs are not ours either.
+	case err != nil:
 		return fmt.Errorf("take ownership: %w; nothing was deleted", err)
+	default:
+		defer hold.Release(context.WithoutCancel(ctx)) //nolint:errcheck // a Lease that is not released expires
 	}
-	defer hold.Release(context.WithoutCancel(ctx)) //nolint:errcheck // a Lease that is not released expires
 
 	c.Record.Destroying, c.Record.Owner = true, harvester.OwnerWorkstation
 	if err := c.Dir.Store().Put(ctx, c.Record, c.Secrets); err != nil {

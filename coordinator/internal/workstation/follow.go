@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/netip"
 	"reflect"
+	"strings"
 	"time"
 
 	"github.com/furrow-dev/furrow/coordinator/internal/record"
@@ -22,7 +23,7 @@ import (
 const proposeTimeout = 30 * time.Second
 
 // followCluster asks a cluster that owns itself for the spec, and follows it until it is Ready.
-func (c Cluster) followCluster(ctx context.Context, wanted spec.Spec, feed *status.Feed) error {
+func (c Cluster) followCluster(ctx context.Context, options UpOptions) error {
 	var (
 		proposed bool
 		failure  error
@@ -33,13 +34,13 @@ func (c Cluster) followCluster(ctx context.Context, wanted spec.Spec, feed *stat
 			return true // the standby has not heard of the hand-over yet
 		}
 		last = state
-		feed.Publish(state)
+		options.Feed.Publish(state)
 		if state.Snapshot.Local.Side != harvester.OwnerCluster {
 			return true
 		}
-		current := len(spec.Changes(state.Record.Spec, wanted)) == 0
-		if !proposed && (!current || state.Snapshot.Local.RefusedChange != "") {
-			proposed, failure = true, c.propose(ctx, state.Record, wanted)
+		current := len(spec.Changes(state.Record.Spec, options.Spec)) == 0
+		if !proposed && (!current || state.Snapshot.Local.RefusedChange != "" || len(state.Record.Unapproved()) > 0) {
+			proposed, failure = true, c.propose(ctx, state.Record, options)
 			return failure == nil
 		}
 		return !current || state.Report.Phase != status.Ready
@@ -58,8 +59,9 @@ func (c Cluster) keepCopy(ctx context.Context, r record.Record) error {
 	return c.Dir.Store().Put(ctx, r, c.Secrets)
 }
 
-func (c Cluster) propose(ctx context.Context, current record.Record, wanted spec.Spec) error {
-	if _, err := steps.Accept(current, wanted); err != nil {
+func (c Cluster) propose(ctx context.Context, current record.Record, options UpOptions) error {
+	approved, err := approvals(current, options)
+	if err != nil {
 		return InputError{err}
 	}
 	cluster, err := talos.Open(c.Secrets.Talos, current.Spec)
@@ -73,15 +75,33 @@ func (c Cluster) propose(ctx context.Context, current record.Record, wanted spec
 	ctx, cancel := context.WithTimeout(ctx, proposeTimeout)
 	defer cancel()
 	target := resource.Cluster{Kube: client, Name: current.Name()}
-	err = target.Propose(ctx, wanted)
+	err = target.Propose(ctx, options.Spec, approved)
 	if errors.Is(err, store.ErrNotFound) {
 		// Somebody deleted the resource. The coordinator still has the record, so put it back.
 		if err = target.Put(ctx, current, c.Secrets); err == nil {
-			err = target.Propose(ctx, wanted)
+			err = target.Propose(ctx, options.Spec, approved)
 		}
 	}
 	if err != nil {
 		return fmt.Errorf("send the cluster file to the cluster: %w", err)
 	}
 	return nil
+}
+
+// approvals checks the change, and returns the UIDs of the VMs that it removes.
+func approvals(current record.Record, options UpOptions) ([]string, error) {
+	next, err := steps.Accept(current, options.Spec)
+	if err != nil {
+		return nil, err
+	}
+	var uids, described []string
+	for _, name := range next.Unapproved() {
+		uids = append(uids, next.Nodes[name].VMUID)
+		described = append(described, fmt.Sprintf("%s (UID %s)", name, next.Nodes[name].VMUID))
+	}
+	if len(uids) > 0 && !options.ApproveRemovals {
+		return nil, fmt.Errorf("the cluster file removes %s, with every disk; nothing was changed: pass --yes to approve",
+			strings.Join(described, ", "))
+	}
+	return uids, nil
 }

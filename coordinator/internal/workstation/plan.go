@@ -22,7 +22,7 @@ type Plan struct {
 
 // Change is one thing that `up` would do.
 type Change struct {
-	// Action is create, change, install or start.
+	// Action is create, change, delete, install or start.
 	Action string `json:"action"`
 	// Kind is vm, setting, etcd, addon or coordinator.
 	Kind   string `json:"kind"`
@@ -79,10 +79,13 @@ func newPlan(report status.Report, stored, next record.Record) (Plan, error) {
 			plan.Changes = append(plan.Changes, Change{"create", "vm", node.Name, size(node)})
 		}
 	}
+	for _, name := range next.Leaving() {
+		plan.Changes = append(plan.Changes, Change{"delete", "vm", name, "drained first; with its disks; needs --yes"})
+	}
 	if !next.Bootstrap.Latched {
 		plan.Changes = append(plan.Changes, Change{"start", "etcd", next.Bootstrap.Node, "Kubernetes " + next.Spec.Kubernetes.Version})
 	}
-	graph, err := steps.NewGraph(next.Spec)
+	graph, err := steps.NewGraph(next)
 	if err != nil {
 		return plan, err
 	}

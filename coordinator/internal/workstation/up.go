@@ -28,6 +28,8 @@ const nodeArch = "amd64"
 type UpOptions struct {
 	Root statedir.Root
 	Spec spec.Spec
+	// ApproveRemovals lets the nodes that the spec no longer has be deleted.
+	ApproveRemovals bool
 	// MetricsAddress is host:port. When empty it is loopback, with the port that the cluster last had.
 	MetricsAddress string
 	// Feed receives every state, on both sides of the pivot.
@@ -35,7 +37,7 @@ type UpOptions struct {
 }
 
 // Up creates, resumes or changes a cluster. It returns nil when the cluster is Ready and also when a
-// blocker ends the run: the feed's last state says which. It never deletes anything.
+// blocker ends the run: the feed's last state says which.
 func Up(ctx context.Context, options UpOptions) error {
 	dir, err := options.Root.Cluster(options.Spec.Cluster.Name)
 	if err != nil {
@@ -88,7 +90,7 @@ func (u *upRun) run(ctx context.Context) error {
 		u.Record = state.Record
 	}
 	// The registry stays up meanwhile: nodes pull from it until their mirror lists are rewritten.
-	return u.followCluster(ctx, u.Spec, u.Feed)
+	return u.followCluster(ctx, u.UpOptions)
 }
 
 // build runs the loop on the workstation, until the cluster owns itself or the run cannot go on.

@@ -50,6 +50,13 @@ func (w *World) write(ctx context.Context, s *situation.Situation, addon addons.
 		return w.talos.SetImages(ctx, target(node), agentPods(s), w.mirror(s, node))
 	case steps.LabelStorage:
 		return w.installer.LabelStorage(ctx, node.Node)
+	case steps.Drain:
+		return w.drain(ctx, action.Subject)
+	case steps.DeleteVM:
+		leaving := s.Record.Nodes[action.Subject]
+		return w.harvester.Remove(ctx, action.Subject, leaving.VMUID)
+	case steps.DeleteNode:
+		return w.deleteNode(ctx, action.Subject)
 	case steps.Install:
 		return w.installer.Install(ctx, addon, addons.Facts{VIPLink: commonLink(s.ControlPlanes())})
 	case steps.Prove:

@@ -46,13 +46,18 @@ func (k *leaseKeeper) while(ctx context.Context, write func(context.Context, *ha
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(hold.Context(), cancel)()
-	return write(ctx, hold)
+	err = write(ctx, hold)
+	if cause := context.Cause(hold.Context()); err != nil && cause != nil && !errors.Is(cause, harvester.ErrReleased) {
+		return errors.New("stopped for want of the Lease: " + cause.Error())
+	}
+	return err
 }
 
 func (k *leaseKeeper) acquire(ctx context.Context) (*harvester.Hold, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.hold == nil || k.hold.Context().Err() != nil {
+		k.noteTwin()
 		// The hold outlives the action that takes it, but the wait for it does not.
 		holding, cancel := context.WithCancel(context.WithoutCancel(ctx))
 		detach := context.AfterFunc(ctx, cancel)
@@ -70,6 +75,18 @@ func (k *leaseKeeper) acquire(ctx context.Context) (*harvester.Hold, error) {
 	k.users++
 	k.held.Store(true)
 	return k.hold, nil
+}
+
+// noteTwin changes the identity when another process has taken the Lease under the same one, as from a
+// cloned disk. Otherwise each would take it straight back, and both would act.
+func (k *leaseKeeper) noteTwin() {
+	if k.hold == nil {
+		return
+	}
+	if held, ok := errors.AsType[*harvester.HeldError](context.Cause(k.hold.Context())); ok && held.Lease.Holder == k.identity {
+		k.identity += " (displaced)"
+	}
+	k.hold = nil
 }
 
 func (k *leaseKeeper) noteRefusal(err error) {

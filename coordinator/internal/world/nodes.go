@@ -28,6 +28,11 @@ func (w *World) followNodes(s *situation.Situation) {
 	if s.Local.Acting && s.Owns() {
 		w.order(s)
 	}
+	for name, watch := range w.following.nodes {
+		if s.Node(name).Name == "" && watch.address.IsValid() {
+			w.following.nodes[name] = w.forgetNode(name, watch)
+		}
+	}
 	for i, node := range s.Nodes {
 		old := w.following.nodes[node.Name]
 		if !node.Address.IsValid() || old != nil && old.address == node.Address {
@@ -39,6 +44,20 @@ func (w *World) followNodes(s *situation.Situation) {
 		}
 		w.following.nodes[node.Name] = w.watchNode(node, orders, old)
 	}
+}
+
+// forgetNode stops the observers of a node that has left the spec, and drops what they saw. It returns
+// a watch with no address, which a later node of that name can replace.
+func (w *World) forgetNode(name string, old *nodeWatch) *nodeWatch {
+	old.stop()
+	forgetting := &nodeWatch{stop: func() {}}
+	forgetting.running.Add(1)
+	w.observers.Go(func() {
+		defer forgetting.running.Done()
+		old.running.Wait()
+		w.Board.Update(func(s *snapshot.Snapshot) { delete(s.Nodes, name) })
+	})
+	return forgetting
 }
 
 // watchNode starts a node's observers once those that it replaces have ended.
@@ -72,7 +91,7 @@ func (w *World) watchNode(node situation.Node, orders *agentlink.Orders, replace
 }
 
 func (w *World) order(s *situation.Situation) {
-	order := agentlink.Order{GossipKey: w.Secrets.GossipKey}
+	order := agentlink.Order{GossipKey: w.Secrets.AgentsKey(s.Record)}
 	for _, node := range s.Nodes {
 		if node.Record.Address.IsValid() {
 			order.Peers = append(order.Peers, agentlink.Peer{Name: node.Name, Address: node.Record.Address})

@@ -1,0 +1,71 @@
+package addons
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+)
+
+// replica is the part of a Longhorn Replica that says whether it holds good data.
+type replica struct {
+	Spec struct {
+		VolumeName string `json:"volumeName"`
+		NodeID     string `json:"nodeID"`
+		HealthyAt  string `json:"healthyAt"`
+		FailedAt   string `json:"failedAt"`
+	} `json:"spec"`
+}
+
+func (i *Installer) longhorn(resource string) dynamic.ResourceInterface {
+	return i.client.Dynamic.Resource(schema.GroupVersionResource{Group: "longhorn.io", Version: "v1beta2", Resource: resource}).Namespace("longhorn-system")
+}
+
+// VacateStorage asks Longhorn to move its replicas off a node, and fails while the node holds the last
+// healthy one of any volume. Without Longhorn it does nothing.
+func (i *Installer) VacateStorage(ctx context.Context, node string) error {
+	evict := []byte(`{"spec": {"allowScheduling": false, "evictionRequested": true}}`)
+	if _, err := i.longhorn("nodes").Patch(ctx, node, types.MergePatchType, evict, metav1.PatchOptions{}); err != nil && !apierrors.IsNotFound(err) {
+		return fmt.Errorf("ask Longhorn to leave %s: %w", node, err)
+	}
+	list, err := i.longhorn("replicas").List(ctx, metav1.ListOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("list Longhorn's replicas: %w", err)
+	}
+	replicas := make([]replica, len(list.Items))
+	for n, item := range list.Items {
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(item.Object, &replicas[n]); err != nil {
+			return fmt.Errorf("read Longhorn replica %s: %w", item.GetName(), err)
+		}
+	}
+	if volumes := onlyOn(node, replicas); len(volumes) > 0 {
+		return fmt.Errorf("%s holds the last healthy replica of Longhorn volume %s", node, strings.Join(volumes, ", "))
+	}
+	return nil
+}
+
+// onlyOn lists the volumes that have a healthy replica on the node and none elsewhere.
+func onlyOn(node string, replicas []replica) []string {
+	var here []string
+	elsewhere := map[string]bool{}
+	for _, r := range replicas {
+		switch {
+		case r.Spec.HealthyAt == "" || r.Spec.FailedAt != "":
+		case r.Spec.NodeID == node:
+			here = append(here, r.Spec.VolumeName)
+		default:
+			elsewhere[r.Spec.VolumeName] = true
+		}
+	}
+	slices.Sort(here)
+	return slices.DeleteFunc(slices.Compact(here), func(volume string) bool { return elsewhere[volume] })
+}
