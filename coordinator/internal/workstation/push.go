@@ -16,8 +16,9 @@ import (
 // PushImages pushes this build's images, and the older ones that recorded clusters still name, and
 // calls pushed with each one's reference.
 func PushImages(ctx context.Context, root statedir.Root, registry string, pushed func(reference string)) error {
+	isURL := strings.Contains(registry, "://")
 	registry = strings.TrimSuffix(registry, "/")
-	if _, err := name.NewRepository(registry+"/"+images.Agent, name.StrictValidation); err != nil || strings.Contains(registry, "://") {
+	if _, err := name.NewRepository(registry+"/"+images.Agent, name.StrictValidation); err != nil || isURL {
 		return InputError{fmt.Errorf("%q is not a registry: give a host and an optional path, such as registry.example.com/furrow", registry)}
 	}
 	done := map[string]bool{}
