@@ -48,6 +48,7 @@ func (i *Installer) render(ctx context.Context, addon Addon) (string, error) {
 	}
 	rendered, err := install.Run(loaded, values)
 	if err != nil {
+		i.charts.forget(addon.Chart)
 		return "", permanent(ReasonInvalidValues, "render chart %s %s: %w", addon.Chart.Name, addon.Chart.Version, err)
 	}
 	return rendered.Manifest, nil
@@ -65,7 +66,7 @@ type chartStore struct {
 
 // load returns a copy of the chart that is the caller's own, as Helm modifies what it installs.
 func (s *chartStore) load(ctx context.Context, c Chart) (*chart.Chart, error) {
-	name := fmt.Sprintf("%s-%s.tgz", filepath.Base(c.Name), shortHash(c.String()))
+	name := archiveName(c)
 	unlock, err := s.busy.lock(ctx, name)
 	if err != nil {
 		return nil, fmt.Errorf("fetch chart %s: %w", c, err)
@@ -90,6 +91,18 @@ func (s *chartStore) load(ctx context.Context, c Chart) (*chart.Chart, error) {
 	}
 	s.keep(name, archive)
 	return loaded, nil
+}
+
+func archiveName(c Chart) string {
+	return fmt.Sprintf("%s-%s.tgz", filepath.Base(c.Name), shortHash(c.String()))
+}
+
+// forget drops a chart that is of no use, so that a repository which has been put right is asked again.
+func (s *chartStore) forget(c Chart) {
+	s.archives.Delete(archiveName(c))
+	if s.dir != "" {
+		_ = os.Remove(filepath.Join(s.dir, archiveName(c))) // it may never have been written
+	}
 }
 
 // cached returns nothing for a chart that is not there or cannot be read.

@@ -37,9 +37,9 @@ func (i *Installer) Prove(ctx context.Context, addon Addon) error {
 	defer cancel()
 	switch p := addon.proof; {
 	case p.DryRun != "":
-		return submit(ctx, addon, p.DryRun, i.client.DryRunYAML)
+		return i.checkEndpoints(ctx, submit(ctx, addon, p.DryRun, i.client.DryRunYAML))
 	case p.Apply != "":
-		return submit(ctx, addon, p.Apply, i.client.ApplyYAML)
+		return i.checkEndpoints(ctx, submit(ctx, addon, p.Apply, i.client.ApplyYAML))
 	case p.StorageClass != "":
 		return classify(i.proveClaim(ctx, addon.Namespace, p.StorageClass))
 	case p.DialService != "":

@@ -36,10 +36,13 @@ func (a Addon) Installed(k snapshot.Kubernetes) bool {
 
 // Workloads returns, in order, the keys of the addon's workloads that exist.
 func (a Addon) Workloads(k snapshot.Kubernetes) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(k.Workloads)), func(key string) bool {
-		name, here := strings.CutPrefix(key, a.key(""))
-		return !here || k.Workloads[key].Release != a.Name && !slices.Contains(a.ready.Workloads, name)
-	})
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(k.Workloads)), func(key string) bool { return !a.Has(k, key) })
+}
+
+// Has reports whether the workload with that key is the addon's.
+func (a Addon) Has(k snapshot.Kubernetes, workload string) bool {
+	name, here := strings.CutPrefix(workload, a.key(""))
+	return here && (k.Workloads[workload].Release == a.Name || slices.Contains(a.ready.Workloads, name))
 }
 
 // Unready returns what the addon waits for, worded to follow "waiting for", or "" when it is ready.

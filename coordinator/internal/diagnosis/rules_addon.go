@@ -11,8 +11,14 @@ func addonRules() []Rule {
 	return []Rule{
 		chartUnavailable(),
 		valuesInvalid(),
+		extensionMissing(),
 		storageOnSystemDisk(),
 		volumeNotReady(),
+		imagePullFailed(),
+		helmReleaseLocked(),
+		podsRefused(),
+		addonUnhealthy(),
+		webhookNotReady(),
 	}
 }
 
@@ -34,4 +40,10 @@ func (in Input) failedCharts(reasons ...string) []failedChart {
 		}
 	}
 	return failed
+}
+
+// works reports whether the addon is planned, and its workloads are seen to be ready.
+func (in Input) works(name string) bool {
+	addon, planned := in.Graph.Addon(name)
+	return planned && addon.Unready(in.Kubernetes) == ""
 }

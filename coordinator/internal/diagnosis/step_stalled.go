@@ -38,7 +38,7 @@ func stepStalled() Rule {
 				Severity: finding.Blocker, Subject: step.Name, WaitingHelps: true,
 				Summary: fmt.Sprintf("step %s has waited more than %s for %s, and the evidence does not say why",
 					step.Name, deadline, step.WaitingFor),
-				Evidence: append(lastProven(in, step), stillUnknown(in, step)...),
+				Evidence: append(append(lastProven(in, step), in.unreadyPods(step)...), stillUnknown(in, step)...),
 				Remedy: fmt.Sprintf("Start from what is unknown above; `furrow bundle %s` saves all that was seen. "+
 					"If it is only slow, raise diagnosis.deadlines.%s.", in.Record.Name(), step.Kind),
 			}})

@@ -29,7 +29,8 @@ func volumeNotReady() Rule {
 				if !in.Record.Done(steps.Storage.Of(node.Name)) {
 					f.Summary += "; Longhorn gets no disk on this node meanwhile"
 				}
-				found = append(found, Suspicion{Scope: node.Name, Finding: f})
+				certain := volume.State == situation.VolumeReadOnly || volume.State == situation.VolumeFull || volume.Seen.OnSystemDisk
+				found = append(found, Suspicion{Scope: node.Name, Finding: f, Certain: certain})
 			}
 		}
 		return found

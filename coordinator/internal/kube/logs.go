@@ -61,23 +61,29 @@ func (l *crashLogs) attach(ctx context.Context, pods map[string]pod) []snapshot.
 
 // fetch gives up quietly: the log adds to a diagnosis, and the next crash brings another try.
 func (l *crashLogs) fetch(ctx context.Context, key string, p pod) {
-	options := &corev1.PodLogOptions{
-		Container: p.crash.container, Previous: p.crash.previous, TailLines: new(logLines), LimitBytes: new(logBytes),
-	}
 	for range logAttempts {
-		attempt, cancel := context.WithTimeout(ctx, logTimeout)
-		raw, err := l.pods.Pods(p.Namespace).GetLogs(p.Name, options).DoRaw(attempt)
-		cancel()
-		// The kubelet reports a log that has been collected in the body of a success.
-		text := strings.TrimSpace(strings.ToValidUTF8(string(raw), "?"))
-		if err == nil && text != "" && !strings.HasPrefix(text, "unable to retrieve container logs") {
-			l.store(key, crashLog{of: p.crash, lines: strings.Split(text, "\n")})
+		if lines := l.tail(ctx, p.Pod, p.crash.container, p.crash.previous); lines != nil {
+			l.store(key, crashLog{of: p.crash, lines: lines})
 			return
 		}
 		if !sleep(ctx, time.Second) {
 			return
 		}
 	}
+}
+
+// tail returns the end of a container's log, or nil if there is none to be had.
+func (l *crashLogs) tail(ctx context.Context, p snapshot.Pod, container string, previous bool) []string {
+	ctx, cancel := context.WithTimeout(ctx, logTimeout)
+	defer cancel()
+	options := &corev1.PodLogOptions{Container: container, Previous: previous, TailLines: new(logLines), LimitBytes: new(logBytes)}
+	raw, err := l.pods.Pods(p.Namespace).GetLogs(p.Name, options).DoRaw(ctx)
+	// The kubelet reports a log that has been collected in the body of a success.
+	text := strings.TrimSpace(strings.ToValidUTF8(string(raw), "?"))
+	if err != nil || text == "" || strings.HasPrefix(text, "unable to retrieve container logs") {
+		return nil
+	}
+	return strings.Split(text, "\n")
 }
 
 func (l *crashLogs) store(key string, log crashLog) {

@@ -88,6 +88,7 @@ func (o *observer) session(ctx context.Context) (inStep bool, err error) {
 	}
 	group, running := errgroup.WithContext(ctx)
 	group.Go(func() error { return o.client.route.supervise(running, address) })
+	group.Go(func() error { return cluster.vip.followLogs(running, o.logs, &cluster.pods) })
 	for _, follow := range feeds {
 		group.Go(func() error { return follow(running, listed, o.notify) })
 	}

@@ -45,6 +45,9 @@ func summarisePod(p *corev1.Pod) (pod, bool) {
 	}
 	for _, status := range slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses) {
 		summary.Restarts += int(status.RestartCount)
+		if run := status.State.Running; run != nil && status.RestartCount > 0 && run.StartedAt.After(summary.RestartedAt) {
+			summary.RestartedAt = run.StartedAt.UTC()
+		}
 		reason, message := trouble(status)
 		if summary.Ready || reason == "" || !starting(summary.Reason) {
 			continue

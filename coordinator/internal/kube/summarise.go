@@ -6,7 +6,6 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
-	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
@@ -77,10 +76,6 @@ func LoadBalancerAddress(service *corev1.Service) netip.Addr {
 		}
 	}
 	return netip.Addr{}
-}
-
-func summariseLease(lease *coordinationv1.Lease) (string, bool) {
-	return ptr.Deref(lease.Spec.HolderIdentity, ""), true
 }
 
 func summariseEvent(event *corev1.Event) (snapshot.KubeEvent, bool) {

@@ -26,7 +26,7 @@ type view struct {
 	statefulSets  table[snapshot.Workload]
 	revisions     table[revision]
 	loadBalancers table[snapshot.LoadBalancer]
-	leaseHolders  table[string]
+	vip           vipWatch
 	pods          table[pod]
 	warnings      table[snapshot.KubeEvent]
 }
@@ -43,7 +43,7 @@ func (v *view) feeds(c *Client, namespaces []string) []feed {
 		newFeed("stateful sets", apps.StatefulSets(""), all, &v.statefulSets, summariseStatefulSet),
 		newFeed("services", core.Services(""), all, &v.loadBalancers, summariseService),
 		newFeed("Helm releases", secrets, metav1.ListOptions{LabelSelector: "owner=helm"}, &v.revisions, summariseRevision),
-		newFeed("the VIP's lease", leases, metav1.ListOptions{FieldSelector: "metadata.name=" + VIPLease}, &v.leaseHolders, summariseLease),
+		newFeed("the VIP's lease", leases, metav1.ListOptions{FieldSelector: "metadata.name=" + VIPLease}, &v.vip.holders, v.vip.summariseLease),
 	}
 	warnings := metav1.ListOptions{FieldSelector: "type=" + corev1.EventTypeWarning}
 	for _, namespace := range slices.Compact(slices.Sorted(slices.Values(namespaces))) {
@@ -76,8 +76,8 @@ func (v *view) snapshot(pods []snapshot.Pod) snapshot.Kubernetes {
 		Workloads:      workloads,
 		Releases:       releases,
 		LoadBalancers:  v.loadBalancers.clone(),
-		Pods:           pods,
+		Pods:           v.vip.attach(pods),
 		Warnings:       warnings[max(0, len(warnings)-maxWarnings):],
-		VIPLeaseHolder: v.leaseHolders.clone()[metav1.NamespaceSystem+"/"+VIPLease],
+		VIPLeaseHolder: v.vip.holders.clone()[metav1.NamespaceSystem+"/"+VIPLease],
 	}
 }

@@ -69,10 +69,13 @@ type Pod struct {
 	Workload string `json:"workload,omitempty"`
 	Ready    bool   `json:"ready"`
 	Restarts int    `json:"restarts,omitempty"`
+	// RestartedAt is when a container that runs now last started again, on its node's clock.
+	RestartedAt time.Time `json:"restartedAt,omitzero"`
 	// Reason is Kubernetes's: Unschedulable, ImagePullBackOff, CrashLoopBackOff, ...
 	Reason  string `json:"reason,omitempty"`
 	Message string `json:"message,omitempty"`
-	// Image and LastLog are those of the container that Reason is about.
+	// Image and LastLog are those of the container that Reason is about. kube-vip's pods also have a
+	// LastLog while nobody renews its lease.
 	Image   string   `json:"image,omitempty"`
 	LastLog []string `json:"lastLog,omitempty"`
 }

@@ -10,6 +10,8 @@ const (
 	ChartRepositoryDown Name = "chart-repository-down"
 	ChartMissing        Name = "chart-missing"
 	ChartVersionMissing Name = "chart-version-missing"
+	ChartSchemaRefuses  Name = "chart-schema-refuses"
+	ChartTooNew         Name = "chart-too-new"
 
 	AddonCrashes          Name = "addon-crashes"
 	WebhookRefuses        Name = "webhook-refuses"
@@ -30,6 +32,8 @@ func upstreamKinds() []Kind {
 		{ChartRepositoryDown, "CHART", "the chart's repository answers 503"},
 		{ChartMissing, "CHART", "the repository no longer lists the chart"},
 		{ChartVersionMissing, "CHART", "the repository lists only an older version of the chart"},
+		{ChartSchemaRefuses, "CHART", "the chart's schema requires a value that upstream's does not have"},
+		{ChartTooNew, "CHART", "the chart's kubeVersion asks for a Kubernetes that is yet to come"},
 		{AddonCrashes, "ADDON", "the addon's containers panic as they start"},
 		{WebhookRefuses, "ADDON", "the webhook's port is closed while its pod is Ready"},
 		{WebhookHangs, "ADDON", "the webhook never answers while its pod is Ready"},

@@ -45,6 +45,9 @@ func packed(t *testing.T, options Options, name string) packedChart {
 
 func TestEveryChartNamesImagesThatAreServed(t *testing.T) {
 	for _, c := range must[[]packedChart](t)(packCharts(Options{})) {
+		if c.fault != "" {
+			continue
+		}
 		manifest := must[string](t)(render(c, ""))
 		named := regexp.MustCompile(`image: (\S+):(\S+)`).FindAllStringSubmatch(manifest, -1)
 		if len(named) == 0 {

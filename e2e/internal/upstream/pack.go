@@ -16,6 +16,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/furrow-dev/furrow/e2e/internal/faults"
 )
 
 //go:embed all:charts
@@ -36,8 +38,10 @@ type metadata struct {
 
 // packedChart is one version of a chart, ready to serve.
 type packedChart struct {
-	entry                metadata
-	pinned               bool
+	entry  metadata
+	pinned bool
+	// fault, if set, is the one under which this copy is served in place of the sound one.
+	fault                faults.Name
 	indexURL, archiveURL string
 	archive              []byte
 }
@@ -56,8 +60,24 @@ func packCharts(options Options) ([]packedChart, error) {
 			}
 			packed = append(packed, one)
 		}
+		altered, err := packAltered(c, files, options.Realistic)
+		if err != nil {
+			return nil, fmt.Errorf("pack altered copies of chart %s: %w", c.name, err)
+		}
+		packed = append(packed, altered...)
 	}
 	return packed, nil
+}
+
+// packAltered makes the copies of the pinned version that faults serve, as a repackaging mirror might.
+func packAltered(c chart, files map[string][]byte, realistic bool) ([]packedChart, error) {
+	stricter := maps.Clone(files)
+	stricter["values.schema.json"] = []byte(`{"type": "object", "required": ["siteLicence"]}`)
+	refusing, schemaErr := packRelease(c, c.releases[0], stricter, realistic)
+	c.kubeVersion = ">=1.99.0-0"
+	tooNew, versionErr := packRelease(c, c.releases[0], files, realistic)
+	refusing.fault, tooNew.fault = faults.ChartSchemaRefuses, faults.ChartTooNew
+	return []packedChart{refusing, tooNew}, errors.Join(schemaErr, versionErr)
 }
 
 // readChart returns a chart's files by path, with the helpers that all charts share.

@@ -18,7 +18,9 @@ type index struct {
 
 func (s *server) serveCharts(w http.ResponseWriter, r *http.Request, address string) {
 	s.log.Request("chart-fetch", address, origin(r))
-	i := slices.IndexFunc(s.charts, func(c packedChart) bool { return address == c.indexURL || address == c.archiveURL })
+	i := slices.IndexFunc(s.charts, func(c packedChart) bool {
+		return (address == c.indexURL || address == c.archiveURL) && s.current(c)
+	})
 	switch {
 	case i < 0:
 		http.NotFound(w, r)
@@ -33,6 +35,16 @@ func (s *server) serveCharts(w http.ResponseWriter, r *http.Request, address str
 	}
 }
 
+// current reports whether this is the copy of its version that the faults call for.
+func (s *server) current(c packedChart) bool {
+	for _, fault := range []faults.Name{faults.ChartSchemaRefuses, faults.ChartTooNew} {
+		if c.pinned && s.faults.Has(fault, c.entry.Name) {
+			return c.fault == fault
+		}
+	}
+	return c.fault == ""
+}
+
 func (s *server) withdrawn(c packedChart) bool {
 	return s.faults.Has(faults.ChartMissing, c.entry.Name) || c.pinned && s.faults.Has(faults.ChartVersionMissing, c.entry.Name)
 }
@@ -40,7 +52,7 @@ func (s *server) withdrawn(c packedChart) bool {
 func (s *server) serveIndex(w http.ResponseWriter, r *http.Request, address string) {
 	listed := index{APIVersion: "v1", Entries: map[string][]metadata{}}
 	for _, c := range s.charts {
-		if c.indexURL == address && !s.withdrawn(c) {
+		if c.indexURL == address && s.current(c) && !s.withdrawn(c) {
 			listed.Entries[c.entry.Name] = append(listed.Entries[c.entry.Name], c.entry)
 		}
 	}
