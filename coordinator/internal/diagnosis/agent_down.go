@@ -24,6 +24,7 @@ const (
 func agentDown() Rule {
 	causes := []finding.Code{
 		NodeDown, NodeIsolated, NodeIdentityMismatch, AddressChanged, MTUMismatch, DNSUnreachable, TimeNotSynced, CertificateExpiring,
+		ImagePullFailed,
 	}
 	return Rule{Code: AgentDown, HoldOff: agentHoldOff, CausedBy: causes, Check: eachNode(func(in Input, node situation.Node) *Suspicion {
 		since, due := in.agentMissedSince(node)

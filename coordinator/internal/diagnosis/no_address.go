@@ -16,7 +16,7 @@ const NoAddress finding.Code = "NoAddress"
 
 func noAddress() Rule {
 	// A VM runs from before its firmware starts, and KubeVirt asks the guest for addresses up to two minutes apart.
-	return Rule{Code: NoAddress, HoldOff: 3 * time.Minute, CausedBy: []finding.Code{ImageNotBootable}, Check: eachNode(
+	return Rule{Code: NoAddress, HoldOff: 3 * time.Minute, CausedBy: []finding.Code{ImageNotBootable, VIPConflict, PoolConflict}, Check: eachNode(
 		func(in Input, node situation.Node) *Suspicion {
 			config := in.Step(steps.Config.Of(node.Name))
 			if !config.Active() || node.Address.IsValid() || !in.Harvester.Synced || in.vmOff(node) {
