@@ -47,7 +47,7 @@ func (p *Processes) reapOne() bool {
 		delete(p.waiting, pid)
 		waiter <- status
 	}
-	return pid > 0 || err == syscall.EINTR //nolint:errorlint // Wait4 returns a bare Errno
+	return pid > 0 || err == syscall.EINTR
 }
 
 // Run implements system.Runner.

@@ -55,7 +55,10 @@ func (n *Network) syncTime(ctx context.Context) {
 			attempts, cancel = context.WithDeadline(ctx, booted.Add(settings.BootTimeout))
 			defer cancel()
 		}
-		for !(settings.Online && n.queryAny(attempts, settings)) && system.Sleep(attempts, time.Second) { //nolint:staticcheck // reads as "until answered"
+		for !settings.Online || !n.queryAny(attempts, settings) {
+			if !system.Sleep(attempts, time.Second) {
+				break
+			}
 		}
 		if ctx.Err() != nil {
 			return

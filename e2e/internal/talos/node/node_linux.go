@@ -70,8 +70,7 @@ func Run(ctx context.Context, vm machine.Machine) (reboot bool, err error) {
 	}
 	if !n.volumes.Bootable() {
 		sys.Record("no-bootable-disk", "")
-		for system.Sleep(ctx, time.Hour) { // the firmware waits for ever
-		}
+		<-ctx.Done() // the firmware waits for ever
 		return false, nil
 	}
 	system.Sleep(ctx, sys.Timing.Boot)
@@ -168,10 +167,11 @@ func (n *node) acquireConfig(ctx context.Context) (config.Provider, error) {
 
 // servicesUp is what the boot sequence waits for. A bootstrap ends its wait for etcd early.
 func (n *node) servicesUp() bool {
-	if n.sys.IsControlPlane() && !(n.sys.Up("trustd") && (n.sys.Up("etcd") || n.etcd.Bootstrapped())) {
-		return false
+	common := n.sys.Up("apid") && n.sys.Up("cri") && n.sys.Up("kubelet")
+	if !n.sys.IsControlPlane() {
+		return common
 	}
-	return n.sys.Up("apid") && n.sys.Up("cri") && n.sys.Up("kubelet")
+	return common && n.sys.Up("trustd") && (n.sys.Up("etcd") || n.etcd.Bootstrapped())
 }
 
 func (n *node) failBoot(ctx context.Context, cause error, wait time.Duration) {

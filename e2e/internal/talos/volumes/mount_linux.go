@@ -28,14 +28,11 @@ func bind(source, target string) error {
 }
 
 // attach mounts a user volume. It is a tmpfs, the one file system that a user namespace can give its
-// own device name, size and free space; its files are copied from the disk, and back by detach.
+// own device name, size and free space. Its files are copied from the disk by load, and back by save.
 func (m mount) attach() error {
 	err := os.MkdirAll(m.Target, 0o755)
 	if err == nil {
 		err = unix.Mount(m.Source, m.Target, "tmpfs", 0, fmt.Sprintf("mode=755,size=%d", m.Size))
-	}
-	if err == nil {
-		err = os.CopyFS(m.Target, os.DirFS(m.Contents))
 	}
 	if err != nil {
 		return fmt.Errorf("mount %s: %w", m.Target, err)
@@ -43,9 +40,14 @@ func (m mount) attach() error {
 	return nil
 }
 
+func (m mount) load() error { return os.CopyFS(m.Target, os.DirFS(m.Contents)) }
+
+func (m mount) save() error {
+	return errors.Join(os.RemoveAll(m.Contents), os.CopyFS(m.Contents, os.DirFS(m.Target)), removeBallast(m.Contents))
+}
+
 func (m mount) detach() error {
-	err := errors.Join(os.RemoveAll(m.Contents), os.CopyFS(m.Contents, os.DirFS(m.Target)), removeBallast(m.Contents))
-	if err = errors.Join(err, unix.Unmount(m.Target, unix.MNT_DETACH)); err != nil {
+	if err := unix.Unmount(m.Target, unix.MNT_DETACH); err != nil {
 		return fmt.Errorf("unmount %s: %w", m.Target, err)
 	}
 	return nil

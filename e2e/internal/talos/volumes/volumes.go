@@ -20,6 +20,8 @@ import (
 	"github.com/furrow-dev/furrow/e2e/internal/talos/system"
 )
 
+const controller = "block.MountController"
+
 // Volumes holds a node's disks and what is mounted from them.
 type Volumes struct {
 	sys *system.System
@@ -124,12 +126,12 @@ func (v *Volumes) Run(ctx context.Context) {
 	system.Follow(ctx, v.sys, func() (inputs, bool) {
 		return inputs{v.sys.Config.Get(), v.sys.Faults.Get(), int(v.sys.Stage.Get())}, true
 	}, func(ctx context.Context, _ inputs) {
-		v.sys.Retry(ctx, "block.MountController", v.sys.Timing.Retry, v.Reconcile)
+		v.sys.Retry(ctx, controller, v.sys.Timing.Retry, v.Reconcile)
 	})
 
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.sys.Logs.Report("block.MountController", v.mountLocked(nil))
+	v.sys.Logs.Report(controller, v.mountLocked(nil))
 }
 
 // Reconcile provisions and mounts the user volumes, once /var is there to mount them on.
@@ -163,11 +165,13 @@ func (v *Volumes) Reconcile() error {
 	return v.mountLocked(wanted)
 }
 
+// mountLocked only logs a failed copy of files, which a pod that is writing can cause.
 func (v *Volumes) mountLocked(wanted map[string]mount) error {
 	for _, label := range slices.Sorted(maps.Keys(v.mounted)) {
 		if _, keep := wanted[label]; keep || label == constants.EphemeralPartitionLabel {
 			continue
 		}
+		v.sys.Logs.Report(controller, v.mounted[label].save())
 		if err := v.mounted[label].detach(); err != nil {
 			return err
 		}
@@ -181,6 +185,7 @@ func (v *Volumes) mountLocked(wanted map[string]mount) error {
 			if err := sound.attach(); err != nil {
 				return err
 			}
+			v.sys.Logs.Report(controller, sound.load())
 			v.mounted[label] = sound
 			v.sys.Record("volume-mounted", label)
 		}
