@@ -146,7 +146,8 @@ func oneBootstrap(t *testing.T, cluster *operator.Cluster) {
 func writes(lab *labtest.Lab) []events.Event {
 	return slices.DeleteFunc(lab.Events(), func(e events.Event) bool {
 		changing := []string{"create", "update", "patch", "delete", "ApplyConfiguration", "Bootstrap", "Reboot", "Reset"}
-		return e.Kind != events.Request || !slices.Contains(changing, e.Name) || strings.HasSuffix(e.Detail, "dry-run")
+		onlyAsks := strings.HasSuffix(e.Detail, "dry-run") || e.Subject == "selfsubjectaccessreviews"
+		return e.Kind != events.Request || !slices.Contains(changing, e.Name) || onlyAsks
 	})
 }
 
