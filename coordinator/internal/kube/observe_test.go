@@ -54,7 +54,7 @@ func observe(t *testing.T, down bool, secrets []runtime.Object, objects ...runti
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	t.Cleanup(cancel)
-	go client.Observe(ctx, []string{"shop"}, func(k snapshot.Kubernetes) {
+	go client.Observe(ctx, []string{"shop", "kube-system"}, func(k snapshot.Kubernetes) {
 		o.mu.Lock()
 		defer o.mu.Unlock()
 		o.published = append(o.published, k)
@@ -169,6 +169,28 @@ func TestObserveThroughAnOutage(t *testing.T) {
 		o.down.Store(false)
 		if k, _ := o.after(time.Second); !k.Answering || len(k.Nodes) != 0 {
 			t.Fatalf("after the outage: %+v, want the missed deletion seen", k)
+		}
+	})
+}
+
+func TestObserveReadsKubeVIPsLogWhileNobodyRenews(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		lease := vipLease(time.Now())
+		o := observe(t, false, nil, lease, &corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{
+				Namespace: "kube-system", Name: "kube-vip-x",
+				OwnerReferences: []metav1.OwnerReference{{Kind: "DaemonSet", Name: "kube-vip", Controller: new(true)}},
+			},
+			Status: corev1.PodStatus{Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}},
+		})
+		if k, _ := o.after(2*vipLogInterval + time.Second); len(k.Pods[0].LastLog) == 0 {
+			t.Errorf("with the lease unrenewed, pods = %+v, want a log", k.Pods)
+		}
+		if _, err := o.CoordinationV1().Leases("kube-system").Update(t.Context(), vipLease(time.Now()), metav1.UpdateOptions{}); err != nil {
+			t.Fatal(err)
+		}
+		if k, _ := o.after(vipLogInterval); len(k.Pods[0].LastLog) > 0 {
+			t.Errorf("after a renewal, pods = %+v, want no log", k.Pods)
 		}
 	})
 }
