@@ -18,7 +18,7 @@ const AgentDown finding.Code = "AgentDown"
 const (
 	agentHoldOff = 10 * time.Second
 	// agentStartHoldOffs is how many hold-offs a kubelet may take to pull the agent and start it.
-	agentStartHoldOffs = 9
+	agentStartHoldOffs = 12
 )
 
 func agentDown() Rule {
