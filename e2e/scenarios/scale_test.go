@@ -97,7 +97,7 @@ func TestScale(t *testing.T) {
 	}
 	awaitBlocked("last healthy replica of Longhorn volume data")
 	cluster.Kubectl("patch", "replicas.longhorn.io", "elsewhere", "-n", "longhorn-system", "--type", "merge", "-p", `{"spec": {"failedAt": ""}}`)
-	awaitBlocked("disruption budget")
+	awaitBlocked("would violate")
 	cluster.Kubectl("delete", "pdb", "precious")
 	if report := run.Ready(); len(report.Nodes) != 2 {
 		t.Errorf("nodes = %+v, want two", report.Nodes)

@@ -25,12 +25,13 @@ const (
 )
 
 // proveClaim shows that a claim of a class binds, then removes it and its volume.
-func (i *Installer) proveClaim(ctx context.Context, namespace, class string) error {
-	if _, err := i.client.Typed.StorageV1().StorageClasses().Get(ctx, class, metav1.GetOptions{}); err != nil {
-		return fmt.Errorf("read StorageClass %s: %w", class, err)
+func (i *Installer) proveClaim(ctx context.Context, namespace, className string) error {
+	class, err := i.client.Typed.StorageV1().StorageClasses().Get(ctx, className, metav1.GetOptions{})
+	if err != nil {
+		return fmt.Errorf("read StorageClass %s: %w", className, err)
 	}
 	claims := i.client.Typed.CoreV1().PersistentVolumeClaims(namespace)
-	claim, err := claims.Create(ctx, newTestClaim(class), metav1.CreateOptions{FieldManager: kube.FieldManager})
+	claim, err := claims.Create(ctx, newTestClaim(className), metav1.CreateOptions{FieldManager: kube.FieldManager})
 	if apierrors.IsAlreadyExists(err) {
 		claim, err = claims.Get(ctx, testClaim, metav1.GetOptions{})
 	}
@@ -44,13 +45,18 @@ func (i *Installer) proveClaim(ctx context.Context, namespace, class string) err
 		return fmt.Errorf("watch claim %s/%s: %w", namespace, testClaim, err)
 	}
 	bound := claim.Status.Phase == corev1.ClaimBound
+	if bound && class.Provisioner == longhornDriver {
+		if err := i.checkScheduled(ctx, claim.Spec.VolumeName); err != nil {
+			return err
+		}
+	}
 	if bound || time.Since(claim.CreationTimestamp.Time) > claimLifetime {
 		if err := i.removeClaim(ctx, claim); err != nil {
 			return fmt.Errorf("remove claim %s/%s: %w", namespace, testClaim, err)
 		}
 	}
 	if !bound {
-		return fmt.Errorf("claim %s/%s of class %s has not bound", namespace, testClaim, class)
+		return fmt.Errorf("claim %s/%s of class %s has not bound", namespace, testClaim, className)
 	}
 	return nil
 }

@@ -14,6 +14,19 @@ import (
 	"k8s.io/client-go/dynamic"
 )
 
+const longhornDriver = "driver.longhorn.io"
+
+// longhornVolume is the part of a Longhorn Volume that says whether its replicas have disks.
+type longhornVolume struct {
+	Status struct {
+		Conditions []struct {
+			Type    string `json:"type"`
+			Status  string `json:"status"`
+			Message string `json:"message"`
+		} `json:"conditions"`
+	} `json:"status"`
+}
+
 // replica is the part of a Longhorn Replica that says whether it holds good data.
 type replica struct {
 	Spec struct {
@@ -26,6 +39,29 @@ type replica struct {
 
 func (i *Installer) longhorn(resource string) dynamic.ResourceInterface {
 	return i.client.Dynamic.Resource(schema.GroupVersionResource{Group: "longhorn.io", Version: "v1beta2", Resource: resource}).Namespace("longhorn-system")
+}
+
+// checkScheduled fails until a volume's replicas have disks. Longhorn binds a claim even when none has.
+func (i *Installer) checkScheduled(ctx context.Context, name string) error {
+	var volume longhornVolume
+	object, err := i.longhorn("volumes").Get(ctx, name, metav1.GetOptions{})
+	if err == nil {
+		err = runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &volume)
+	}
+	if err != nil {
+		return fmt.Errorf("read Longhorn volume %s: %w", name, err)
+	}
+	reason := "Longhorn has not looked at it yet"
+	for _, condition := range volume.Status.Conditions {
+		switch {
+		case condition.Type != "Scheduled":
+		case condition.Status == "True":
+			return nil
+		default:
+			reason = condition.Message
+		}
+	}
+	return fmt.Errorf("the test volume is bound, but its replicas have no disks: %s", reason)
 }
 
 // VacateStorage asks Longhorn to move its replicas off a node, and fails while the node holds the last
