@@ -8,6 +8,8 @@ PREFIX  ?= /usr/local
 VERSION ?= $(shell git describe --tags --always 2>/dev/null || echo dev)
 LDFLAGS := -s -w -X github.com/furrow-dev/furrow/coordinator/internal/version.release=$(VERSION) -X main.version=$(VERSION)
 PRODUCT := ./coordinator/cmd/furrow ./agent/cmd/furrow-agent
+# These start labs, which take the machine: they run one at a time, and are never cached.
+LAB_TESTS := ./e2e/internal/lab ./e2e/scenarios
 HOST    := $(shell go env GOOS)-$(shell go env GOARCH)
 
 .PHONY: build lab tools demo test e2e lint install clean
@@ -32,7 +34,8 @@ demo: lab tools ## an HA cluster in the lab; KEEP=1 leaves it running
 # Where the lab's programs cannot be had, its tests say so: they skip, or in CI fail.
 test: lab ## every quick test, and one full HA run
 	-e2e/tools.sh lab
-	go test -p 1 -count 1 -timeout 20m ./...
+	go test $$(go list ./... | grep -vxF "$$(go list $(LAB_TESTS))")
+	go test -p 1 -count 1 -timeout 20m $(LAB_TESTS)
 
 e2e: lab ## the long scenarios
 	e2e/tools.sh lab monitoring

@@ -17,7 +17,7 @@ import (
 const statusGap = 500 * time.Millisecond
 
 // summary is the resource's status: the report, less what changes with every heartbeat, so that a
-// cluster at rest writes nothing.
+// cluster at rest writes nothing, and less the finished steps, which the record has.
 type summary struct {
 	Phase           status.Phase      `json:"phase"`
 	Owner           harvester.Owner   `json:"owner"`
@@ -58,7 +58,8 @@ func summarise(state status.State) summary {
 	report := state.Report
 	s := summary{
 		Phase: report.Phase, Owner: report.Owner, Coordinator: state.Snapshot.Local.Node, MetricsURL: report.MetricsURL,
-		Steps: report.Steps, Nodes: slices.Clone(report.Nodes), Findings: slices.Clone(report.Findings),
+		Steps: slices.DeleteFunc(slices.Clone(report.Steps), func(step steps.Status) bool { return step.State == steps.Done }),
+		Nodes: slices.Clone(report.Nodes), Findings: slices.Clone(report.Findings),
 	}
 	var ready, connected int
 	for i := range s.Nodes {

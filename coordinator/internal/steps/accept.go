@@ -74,6 +74,9 @@ func changeable(r record.Record, next spec.Spec, key string) bool {
 		return from > 0 && !slices.ContainsFunc(r.Leaving(), func(name string) bool { return r.Nodes[name].RemovalApproved })
 	case under("provider", "providerConfig", "cluster", "talos.version"):
 		return false
+	case under("images.registry"):
+		// The coordinator's own pods name their registry, and it does not redeploy itself.
+		return r.Owner == harvester.OwnerWorkstation
 	case under("network.loadBalancerPool"):
 		return !r.Configuring || !next.Network.LoadBalancerPool.IsZero()
 	case under("network", "talos", "kubernetes", "agent", "addons.cni", "addons.storage", "addons.loadBalancer"):

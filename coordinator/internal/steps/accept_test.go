@@ -48,14 +48,16 @@ func accept(t *testing.T, r record.Record, change func(*spec.Spec)) (next record
 func workers(n int) func(*spec.Spec) { return func(s *spec.Spec) { s.Cluster.Workers.Replicas = n } }
 
 func TestAccept(t *testing.T) {
+	registry := func(s *spec.Spec) { s.Images.Registry = "registry.example.com" }
 	otherVIP := func(s *spec.Spec) { s.Network.VIP = netip.MustParseAddr("192.0.2.9") }
 	for name, c := range map[string]struct {
 		before        func(*record.Record)
 		change        func(*spec.Spec)
 		open, refusal string
 	}{
-		"nothing":    {change: func(*spec.Spec) {}},
-		"a registry": {change: func(s *spec.Spec) { s.Images.Registry = "registry.example.com" }},
+		"nothing":                    {change: func(*spec.Spec) {}},
+		"a registry":                 {before: func(r *record.Record) { r.Owner = harvester.OwnerWorkstation }, change: registry},
+		"a registry after the pivot": {change: registry, refusal: "images.registry"},
 		"one more worker": {change: workers(3),
 			open: "preflight vm/demo-worker-2 config/demo-worker-2 join/demo-worker-2 storage/demo-worker-2"},
 		"one worker fewer":       {change: workers(1), open: "remove/demo-worker-1"},
