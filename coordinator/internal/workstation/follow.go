@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/furrow-dev/furrow/coordinator/internal/images"
 	"github.com/furrow-dev/furrow/coordinator/internal/record"
 	"github.com/furrow-dev/furrow/coordinator/internal/resource"
 	"github.com/furrow-dev/furrow/coordinator/internal/spec"
@@ -56,7 +57,15 @@ func (c Cluster) keepCopy(ctx context.Context, r record.Record) error {
 	if reflect.DeepEqual(r.Clone(), c.Record.Clone()) {
 		return nil
 	}
-	return c.Dir.Store().Put(ctx, r, c.Secrets)
+	if err := c.Dir.Store().Put(ctx, r, c.Secrets); err != nil || !r.Done(steps.Mirrors.Name()) {
+		return err
+	}
+	// By now every node's config names the recorded images, and no earlier ones.
+	imageStore, err := images.Open(c.Dir.Images())
+	if err != nil {
+		return err
+	}
+	return imageStore.Prune(r.Images.Agent, r.Images.Coordinator)
 }
 
 func (c Cluster) propose(ctx context.Context, current record.Record, options UpOptions) error {
