@@ -101,7 +101,7 @@ func (d Doctor) unreachable(err error) finding.Finding {
 func (d Doctor) judge(in checks.Input) Report {
 	report := d.emptyReport(in.At)
 	report.Kinds = append(report.Kinds, in.Kinds...)
-	var rules []rule.Rule[checks.Input]
+	var rules, specific []rule.Rule[checks.Input]
 	for _, check := range checks.All() {
 		if !slices.Contains(in.Kinds, check.Kind) {
 			continue
@@ -111,8 +111,11 @@ func (d Doctor) judge(in checks.Input) Report {
 				report.NotChecked = append(report.NotChecked, NotChecked{Check: string(check.Code), Reason: reason})
 			}
 		}
-		if in.Knows(check.Needs...) {
-			rules = append(rules, asRule(check))
+		if !in.Knows(check.Needs...) {
+			continue
+		}
+		if rules = append(rules, asRule(check)); !check.Fallback {
+			specific = append(specific, asRule(check))
 		}
 	}
 	if in.BeforeUpgrade {
@@ -120,7 +123,7 @@ func (d Doctor) judge(in checks.Input) Report {
 	}
 
 	report.Findings = apply(rules, in, d.HoldOff)
-	for _, f := range apply(rules, in, new(time.Duration)) {
+	for _, f := range apply(specific, in, new(time.Duration)) {
 		if !slices.ContainsFunc(report.Findings, func(r finding.Finding) bool { return r.Code == f.Code && r.Subject == f.Subject }) {
 			report.TooRecent = append(report.TooRecent, f)
 		}

@@ -31,6 +31,7 @@ const (
 type apiServer struct {
 	url       *url.URL
 	ca        *authority.Pair
+	etcdURL   string
 	userToken string
 	admin     *client
 }
@@ -45,6 +46,7 @@ func startAPIServer(ctx context.Context, config Config, running *sync.WaitGroup)
 	if err != nil {
 		return nil, fmt.Errorf("prepare Harvester's API server: %w", err)
 	}
+	server.etcdURL = etcdURL
 	output, err := os.Create(filepath.Join(config.LogDir, "harvester-apiserver.log"))
 	if err != nil {
 		return nil, fmt.Errorf("start Harvester's API server: %w", err)

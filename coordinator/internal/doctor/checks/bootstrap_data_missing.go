@@ -9,14 +9,11 @@ import (
 const BootstrapDataMissing finding.Code = "BootstrapDataMissing"
 
 func bootstrapDataMissing() Check {
-	check := machineCheck(BootstrapDataMissing, "Pending", func(in Input, m survey.Machine, s *Suspect) {
+	return machineCheck(BootstrapDataMissing, "Pending", func(in Input, m survey.Machine, s *Suspect) {
 		s.Summary = "the Machine has no bootstrap data, so no VM is made for it"
 		s.Remedy = "Describe its bootstrap config, and read the bootstrap provider's log. A worker's data waits for the control plane."
 		s.addCondition("Machine "+m.Key(), m.Status.Conditions, "BootstrapConfigReady", "BootstrapReady")
 		cluster, _ := byKey(in.Clusters, m.ClusterKey())
 		s.addCondition("Cluster "+cluster.Key(), cluster.Status.Conditions, "ControlPlaneInitialized")
 	})
-	// Workers wait like this while the first control plane's VM is what is stuck.
-	check.CausedBy = append(check.CausedBy, MachineNotProvisioned, MachineNotJoined)
-	return check
 }

@@ -62,6 +62,8 @@ type Check struct {
 	// Needs lists what the check cannot run without, because it reasons from absence. Uses lists what it
 	// can run without, but may then miss something. Both are keys of survey.Survey.Gaps.
 	Needs, Uses []string
+	// Fallback is true of a check whose condition holds all through healthy progress.
+	Fallback bool
 	// Fixable is true if its suspects have plans.
 	Fixable bool
 	Look    func(Input) []Suspect

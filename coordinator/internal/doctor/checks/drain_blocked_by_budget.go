@@ -88,8 +88,12 @@ func (in Input) releaseHost(host string, orphaned []survey.Bare) Plan {
 	}
 	final := &plan.Changes[len(plan.Changes)-1]
 	final.Expect = host + " is past Pre-drained"
+	upgrade, _ := in.upgrade()
 	final.Done = func(in Input) bool {
-		return in.Knows(upgrades) && !slices.ContainsFunc(in.hostsIn("Pre-drained"), func(h inspect.HostUpgrade) bool { return h.Name == host })
+		now, _ := byKey(in.Harvester.Upgrades, upgrade.Key())
+		return slices.ContainsFunc(now.Hosts, func(h inspect.HostUpgrade) bool {
+			return h.Name == host && slices.Contains([]string{"Post-draining", "Waiting Reboot", "Succeeded"}, h.State)
+		})
 	}
 	return plan
 }

@@ -28,9 +28,9 @@ func (in Input) silentGuest(vm inspect.VM) *Suspect {
 	} else {
 		s.Facts = append(s.Facts, fact("VM "+vm.Key(), "its boot image could not be identified"))
 	}
-	peer := func(match func(inspect.VM) bool, format string) {
+	peer := func(match func(inspect.VM) bool, text string) {
 		if i := slices.IndexFunc(in.Harvester.VMs, match); i >= 0 {
-			s.Facts = append(s.Facts, fact("VM "+in.Harvester.VMs[i].Key(), "%s", format))
+			s.Facts = append(s.Facts, fact("VM "+in.Harvester.VMs[i].Key(), "%s", text))
 		}
 	}
 	peer(func(other inspect.VM) bool { return other.Network == vm.Network && len(other.Addresses) > 0 },

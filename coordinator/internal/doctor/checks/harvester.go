@@ -107,14 +107,17 @@ func healthyHosts(v inspect.Volume) []string {
 	return hosts
 }
 
-// lastCopyOn reports whether losing the host's replica would leave the volume none that can be used.
-// A copy on a host that is down does not count.
-func (in Input) lastCopyOn(v inspect.Volume, host string) bool {
-	hosts := healthyHosts(v)
-	return slices.Contains(hosts, host) && !slices.ContainsFunc(hosts, func(other string) bool {
+// copyOff reports whether the volume has a healthy replica on another host, and that host is up.
+func (in Input) copyOff(v inspect.Volume, host string) bool {
+	return slices.ContainsFunc(healthyHosts(v), func(other string) bool {
 		node, _ := byKey(in.Nodes, other)
 		return other != host && node.Ready().Status == "True"
 	})
+}
+
+// lastCopyOn reports whether losing the host's replica would leave the volume none that can be used.
+func (in Input) lastCopyOn(v inspect.Volume, host string) bool {
+	return slices.Contains(healthyHosts(v), host) && !in.copyOff(v, host)
 }
 
 // impaired reports whether a volume is short of copies. On two hosts a volume that wants three is always

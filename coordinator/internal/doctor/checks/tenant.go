@@ -72,18 +72,18 @@ func classify(message string) addonFault {
 }
 
 // addonFailures returns the failed TenantAddons, and the tenants whose built-in addons failed, whose
-// faults are of these kinds. The caller supplies the summary and remedy.
-func (in Input) addonFailures(faults ...addonFault) []Suspect {
+// fault is of this kind. The caller supplies the summary and remedy.
+func (in Input) addonFailures(fault addonFault) []Suspect {
 	builtIn := gather(in.Tenants, func(t survey.Tenant) *Suspect {
 		c := t.Status.Conditions.Get("AddonsReady")
-		if c.Status != "False" || !mentions(c.Reason, "fail") || !slices.Contains(faults, classify(c.Message)) || t.Deleting() {
+		if c.Status != "False" || !mentions(c.Reason, "fail") || classify(c.Message) != fault || t.Deleting() {
 			return nil
 		}
 		return &Suspect{Subject: t.Key(), Scope: tenantScope(t), Facts: []Fact{tenantFact(t), fact("TenantCluster "+t.Key(), "%s", c)}}
 	})
 	return append(builtIn, gather(in.TenantAddons, func(a survey.TenantAddon) *Suspect {
 		message := cmp.Or(a.Status.Message, a.Status.Conditions.Get("Installed", "Ready").Message)
-		if (a.Status.Phase != "Failed" && a.Status.Phase != "Degraded") || !slices.Contains(faults, classify(message)) || a.Deleting() {
+		if (a.Status.Phase != "Failed" && a.Status.Phase != "Degraded") || classify(message) != fault || a.Deleting() {
 			return nil
 		}
 		s := &Suspect{Subject: a.Key(), Scope: a.Key(), Facts: []Fact{fact("TenantAddon "+a.Key(), "it is %s: %s", a.Status.Phase, message)}}

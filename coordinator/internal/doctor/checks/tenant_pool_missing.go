@@ -1,6 +1,7 @@
 package checks
 
 import (
+	"slices"
 	"time"
 
 	"github.com/furrow-dev/furrow/coordinator/internal/doctor/survey"
@@ -23,8 +24,14 @@ func (in Input) poollessTenant(t survey.Tenant) *Suspect {
 		Remedy: "Set spec.networking.loadBalancerPool, or give the ProviderConfig a NetworkPool with free addresses.",
 	}
 	network := t.Status.Conditions.Get("NetworkReady")
+	config, _ := byKey(in.ProviderConfigs, "butler-system/"+t.Spec.ProviderConfigRef.Name)
+	if named, ok := byKey(in.ProviderConfigs, t.Spec.ProviderConfigRef.From(t.Object)); ok {
+		config = named
+	}
+	// A cloud has load balancers of its own.
+	cloud := slices.Contains([]string{"aws", "azure", "gcp"}, config.Spec.Provider)
 	switch {
-	case t.Deleting() || t.Status.Phase == "Ready":
+	case t.Deleting() || t.Status.Phase == "Ready" || cloud:
 		return nil
 	case network.Status == "False":
 		s.Summary = "the tenant has not been allocated its addresses"

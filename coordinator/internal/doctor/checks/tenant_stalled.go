@@ -14,8 +14,9 @@ const TenantStalled finding.Code = "TenantStalled"
 
 func tenantStalled() Check {
 	return Check{
-		Code: TenantStalled, HoldOff: 20 * time.Minute, CausedBy: append(tenantCauses(), ProviderCrashLooping, ProviderDependencyMissing),
-		Uses: []string{tenants, stewardPlanes, kamajiPlanes},
+		Code: TenantStalled, HoldOff: 20 * time.Minute, Fallback: true,
+		CausedBy: append(tenantCauses(), ProviderCrashLooping, ProviderDependencyMissing),
+		Uses:     []string{tenants, stewardPlanes, kamajiPlanes},
 		Look: func(in Input) []Suspect {
 			stalled := gather(in.Tenants, in.stalledTenant)
 			return append(stalled, gather(in.waitingPlanes(), func(plane survey.ControlPlane) *Suspect {

@@ -81,27 +81,25 @@ func (in Input) repolessHost(host inspect.HostUpgrade) *Suspect {
 
 // stranded is true of a volume that cannot work without the host.
 func (in Input) stranded(v inspect.Volume, host string) bool {
-	return v.Robustness == "faulted" || (in.Knows(nodes) && in.lastCopyOn(v, host))
+	there := slices.ContainsFunc(v.Replicas, func(r inspect.Replica) bool { return r.Host == host })
+	return there && (v.Robustness == "faulted" || (in.Knows(nodes) && in.lastCopyOn(v, host)))
 }
 
 func (in Input) restoreRepo(repo survey.Deployment, volume inspect.Volume, host string) Plan {
+	upgrade, _ := in.upgrade()
 	change := Change{Expect: "the repository is available", Done: func(in Input) bool {
-		now, _ := byKey(in.Deployments, repo.Key())
-		_, running := in.upgrade()
-		return repoServes(now) || (in.Knows(upgrades) && !running)
+		deployment, _ := byKey(in.Deployments, repo.Key())
+		now, found := byKey(in.Harvester.Upgrades, upgrade.Key())
+		return repoServes(deployment) || (found && !now.Running && !now.Failed)
 	}}
 	drained := slices.IndexFunc(volume.Replicas, func(r inspect.Replica) bool { return r.Host == host })
-	elsewhere := slices.ContainsFunc(healthyHosts(volume), func(other string) bool {
-		node, _ := byKey(in.Nodes, other)
-		return other != host && node.Ready().Status == "True"
-	})
 	switch reason := in.unread(nodes, volumes, replicas); {
 	case reason != "":
 		return refuse("it cannot be shown that no data is at risk (%s)", reason)
 	case volume.Name == "":
 		return refuse("the repository's volume was not found")
-	case !elsewhere || volume.Robustness == "faulted":
-		return refuse("no other host has a healthy replica, so the last one is on %s", host)
+	case !in.copyOff(volume, host) || volume.Robustness == "faulted":
+		return refuse("no other host has a healthy replica of the repository's volume")
 	case volume.State == "attaching" && drained >= 0:
 		change.Resource, change.Object = replicas, volume.Replicas[drained].Object
 	case volume.State == "attached" && repo.Status.ReadyReplicas > 0 && repo.Spec.Replicas > 1:

@@ -13,7 +13,7 @@ const UpgradeStalled finding.Code = "UpgradeStalled"
 
 func upgradeStalled() Check {
 	return Check{
-		Code: UpgradeStalled, HoldOff: time.Hour, Uses: []string{upgrades, jobs},
+		Code: UpgradeStalled, HoldOff: time.Hour, Fallback: true, Uses: []string{upgrades, jobs},
 		CausedBy: []finding.Code{
 			HelmReleaseLocked, ManagedChartNotReady, ScratchClassMissing, ImporterOutOfMemory, DrainBlockedByVM,
 			DrainWaitsForVolumes, DrainBlockedByBudget, UpgradeRepoUnavailable, HostNotBack,

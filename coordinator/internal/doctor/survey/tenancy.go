@@ -41,7 +41,8 @@ func (r Reference) From(o Object) string { return cmp.Or(r.Namespace, o.Namespac
 type Tenant struct {
 	Object `json:"metadata"`
 	Spec   struct {
-		Networking struct {
+		ProviderConfigRef Reference
+		Networking        struct {
 			LoadBalancerPool struct{ Start string }
 		}
 	}
