@@ -5,6 +5,7 @@ package engine
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/furrow-dev/furrow/coordinator/internal/diagnosis"
@@ -67,6 +68,8 @@ type engine struct {
 	suspected map[string]time.Time
 	// proposed is a spec that waits for this side to own the cluster.
 	proposed *spec.Spec
+	// forgotten is true once the attempts from before the proposal have been dropped.
+	forgotten bool
 }
 
 // Run loops until finished accepts a state or ctx ends, and returns the last state. No action is
@@ -88,7 +91,7 @@ func Run(ctx context.Context, config Config, finished func(status.State) bool) (
 		case <-ctx.Done():
 			return state, context.Cause(ctx)
 		case next := <-e.Specs:
-			e.proposed = &next
+			e.proposed, e.forgotten = &next, false
 		case <-e.Board.Changed():
 		case <-time.After(sleep):
 		}
@@ -116,7 +119,9 @@ func (e *engine) pass(ctx context.Context) (status.State, time.Duration) {
 	e.World.Follow(s, graph)
 	sleep := tick
 	if err == nil {
-		sleep = min(tick, e.runner.start(s, graph, e.wanted(s, statuses)))
+		actions := e.wanted(s, statuses)
+		e.dropOldFailures(s, actions, steps.AllDone(statuses))
+		sleep = min(tick, e.runner.start(s, graph, actions))
 	}
 	if !e.runner.busy() && (steps.AllDone(statuses) || !s.Owns()) {
 		e.World.Rest()
@@ -149,4 +154,22 @@ func (e *engine) wanted(s *situation.Situation, statuses []steps.Status) []steps
 		}
 	}
 	return actions
+}
+
+// dropOldFailures clears a failed write to Harvester once no action is left to try it again, as when a
+// VM appears although its reply was lost. It would otherwise be reported for ever.
+func (e *engine) dropOldFailures(s *situation.Situation, wanted []steps.Action, allDone bool) {
+	retried := func(a steps.Action) bool {
+		asksHarvester := a.Verb == steps.CreateVM || a.Verb == steps.HoldLease || allDone && a.Writes()
+		return asksHarvester && (a.In(s).Running || a.In(s).Failures > 0)
+	}
+	old := s.Local
+	if old.WriteFailure == nil && old.RefusedBy == nil || slices.ContainsFunc(wanted, retried) {
+		return
+	}
+	e.Board.Update(func(s *snapshot.Snapshot) {
+		if s.Local.WriteFailure == old.WriteFailure && s.Local.RefusedBy == old.RefusedBy {
+			s.Local.WriteFailure, s.Local.RefusedBy = nil, nil
+		}
+	})
 }

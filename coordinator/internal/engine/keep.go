@@ -44,7 +44,8 @@ func (e *engine) base(ctx context.Context, observed snapshot.Snapshot) (record.R
 		return r, e.graph, nil //nolint:nilerr // a refusal is a finding, and the loop goes on
 	}
 	// Attempts made under the old spec prove nothing about the new one.
-	if observed.Local.StoreError == "" {
+	if !e.forgotten {
+		e.forgotten = true
 		e.runner.forget()
 		clear(observed.Attempts)
 	}
