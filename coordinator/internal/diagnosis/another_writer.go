@@ -26,6 +26,9 @@ func anotherWriter() Rule {
 			f.Remedy = "Run `furrow destroy` again if one was interrupted. Otherwise restore the Lease."
 		case lease.ClusterUID != in.Record.UID:
 			f.Summary = fmt.Sprintf("another cluster of this name (UID %s) holds the Lease", lease.ClusterUID)
+			if lease.Holder != "" {
+				f.Summary += ", and " + lease.Holder + " is acting on it"
+			}
 			f.Remedy = "Use the state directory of that cluster, or give this one another name."
 		case lease.Owner != in.Local.Side:
 			f.Summary = fmt.Sprintf("the Lease names the %s as the owner, and this record is older or newer than that", lease.Owner)

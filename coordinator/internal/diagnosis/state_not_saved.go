@@ -4,15 +4,20 @@ import (
 	"time"
 
 	"github.com/furrow-dev/furrow/coordinator/internal/finding"
+	"github.com/furrow-dev/furrow/coordinator/internal/steps"
 	"github.com/furrow-dev/furrow/harvester"
 )
 
-// StateNotSaved is raised while the record cannot be written.
+// StateNotSaved is raised while the record, or an image in the state directory, cannot be written.
 const StateNotSaved finding.Code = "StateNotSaved"
 
 func stateNotSaved() Rule {
 	return Rule{Code: StateNotSaved, HoldOff: 3 * time.Second, Check: func(in Input) []Suspicion {
-		if in.Local.StoreError == "" {
+		summary, cause := "the record cannot be saved, so no new action starts; what was saved before is intact", in.Local.StoreError
+		if cause == "" {
+			summary, cause = "Furrow's images cannot be saved, so the steps that need them wait", imageBuildError(in)
+		}
+		if cause == "" {
 			return nil
 		}
 		remedy := "Free space on the disk of the state directory, or make it writable. The run then goes on."
@@ -21,8 +26,17 @@ func stateNotSaved() Rule {
 		}
 		return []Suspicion{{Finding: finding.Finding{
 			Severity: finding.Blocker, Subject: in.Record.Name(), Remedy: remedy,
-			Summary:  "the record cannot be saved, so no new action starts; what was saved before is intact",
-			Evidence: []finding.Evidence{finding.Seen("coordinator", in.Now, "%s", in.Local.StoreError)},
+			Summary:  summary,
+			Evidence: []finding.Evidence{finding.Seen("coordinator", in.Now, "%s", cause)},
 		}}}
 	}}
+}
+
+func imageBuildError(in Input) string {
+	for _, action := range steps.Upkeep(in.Situation) {
+		if action.Verb == steps.BuildImage {
+			return action.In(in.Situation).Error
+		}
+	}
+	return ""
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/gofrs/flock"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -130,11 +131,24 @@ func (c Cluster) Lock(command string) (*Lock, error) {
 	// On a full disk the note is lost, and the lock still holds.
 	_ = os.WriteFile(path, fmt.Appendf(nil, "`furrow %s` (pid %d)", command, os.Getpid()), 0o600)
 
+	identity, err := c.identity(path)
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("name this state directory: %w", err), file.Unlock())
+	}
+	return &Lock{file: file, Identity: identity}, nil
+}
+
+// identity holds the lock file's inode, since two machines may share a host name and a path.
+func (c Cluster) identity(lockFile string) (string, error) {
 	host, err := os.Hostname()
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("read the host name: %w", err), file.Unlock())
+		return "", err
 	}
-	return &Lock{file: file, Identity: host + ":" + string(c.Root)}, nil
+	var info syscall.Stat_t
+	if err := syscall.Stat(lockFile, &info); err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("%s:%s#%d", host, c.Root, info.Ino), nil
 }
 
 // Release gives the lock up.

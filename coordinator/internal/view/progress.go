@@ -13,6 +13,7 @@ import (
 
 	"github.com/furrow-dev/furrow/coordinator/internal/status"
 	"github.com/furrow-dev/furrow/coordinator/internal/steps"
+	"github.com/furrow-dev/furrow/harvester"
 )
 
 // Progress shows reports as they come.
@@ -55,6 +56,9 @@ func (l *lines) Show(report status.Report) {
 	changes, first := status.Compare(l.last, report), l.last.Cluster == ""
 	if report.MetricsURL != l.last.MetricsURL && report.MetricsURL != "" {
 		l.print("metrics: " + Clean(report.MetricsURL))
+	}
+	if report.Owner == harvester.OwnerCluster && l.last.Owner != report.Owner {
+		l.print("owner: the cluster's own coordinator acts, and this command follows it")
 	}
 	l.last = report
 	for _, step := range changes.Steps {
