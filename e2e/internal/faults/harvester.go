@@ -28,7 +28,7 @@ const (
 )
 
 func harvesterKinds() []Kind {
-	const write = "VERB/RESOURCE[/NAME]"
+	const write = "VERB/RESOURCE[/NAME][~TEXT]"
 	return []Kind{
 		{PowerOff, "VM", "The VM loses power at once and stays off. It boots again when the fault is cleared."},
 		{KubeconfigInternalAddress, "", "The workstation's kubeconfig names https://127.0.0.1:6443, as a host's own does."},

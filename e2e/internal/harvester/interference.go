@@ -25,6 +25,8 @@ import (
 type call struct {
 	*request.RequestInfo
 	dryRun bool
+	// body is set for a write.
+	body []byte
 }
 
 func describe(r *http.Request) (call, error) {
@@ -38,7 +40,7 @@ func describe(r *http.Request) (call, error) {
 		if err != nil {
 			return call{}, err
 		}
-		r.Body = io.NopCloser(bytes.NewReader(body))
+		c.body, r.Body = body, io.NopCloser(bytes.NewReader(body))
 		var object struct{ Metadata struct{ Name string } }
 		if c.Name == "" && json.Unmarshal(body, &object) == nil {
 			c.Name = object.Metadata.Name
@@ -111,9 +113,10 @@ func (p *proxy) springTrap(c call) *trap {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, fault := range p.faults {
-		verb, subject, _ := strings.Cut(fault.Target, "/")
-		matches := fault.Target == "" || (verb == "*" || verb == c.Verb) && strings.HasPrefix(c.subject()+"/", subject+"/")
-		if t := p.traps[fault]; t != nil && !t.sprung && matches {
+		write, text, _ := strings.Cut(fault.Target, "~")
+		verb, subject, _ := strings.Cut(write, "/")
+		matches := write == "" || (verb == "*" || verb == c.Verb) && strings.HasPrefix(c.subject()+"/", subject+"/")
+		if t := p.traps[fault]; t != nil && !t.sprung && matches && bytes.Contains(c.body, []byte(text)) {
 			t.sprung = true
 			return t
 		}

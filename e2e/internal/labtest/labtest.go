@@ -5,6 +5,7 @@ package labtest
 import (
 	"cmp"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -130,6 +131,13 @@ func (l *Lab) report() {
 	l.t.Logf("the lab's last conditions:\n%s", &lines)
 	if keep := os.Getenv("FURROW_LAB_KEEP"); keep != "" {
 		kept := filepath.Join(keep, filepath.Base(filepath.Dir(l.Dir)))
+		// CopyFS stops at a socket, such as a killed run leaves.
+		_ = filepath.WalkDir(l.Dir, func(path string, entry fs.DirEntry, err error) error {
+			if err == nil && entry.Type() == fs.ModeSocket {
+				return os.Remove(path)
+			}
+			return nil
+		})
 		l.t.Logf("keeping the lab's files in %s (error: %v)", kept, os.CopyFS(kept, os.DirFS(l.Dir)))
 	}
 }
