@@ -50,7 +50,7 @@ type Contents struct {
 // Write writes a bundle. Nothing in it should be secret; as a last guard, all of it is searched for
 // the cluster's secrets and for what looks like anybody's.
 func Write(w io.Writer, contents Contents, secrets record.Secrets) error {
-	redactor, err := newRedactor(secrets)
+	redactor, err := newRedactor(contents.State.Record, secrets)
 	if err != nil {
 		return err
 	}

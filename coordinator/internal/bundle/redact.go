@@ -30,8 +30,8 @@ type redactor struct {
 	shapes []*regexp.Regexp
 }
 
-func newRedactor(secrets record.Secrets) (redactor, error) {
-	values := []string{string(secrets.Authority.KeyPEM), string(secrets.GossipKey)}
+func newRedactor(r record.Record, secrets record.Secrets) (redactor, error) {
+	values := []string{string(secrets.Authority.KeyPEM), string(secrets.GossipKey), string(secrets.AgentsKey(r))}
 	secretName := regexp.MustCompile(`(?i)key|secret|token|password`)
 	for _, document := range [][]byte{secrets.Talos, secrets.HarvesterKubeconfig} {
 		var root yaml.Node

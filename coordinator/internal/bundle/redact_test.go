@@ -15,7 +15,7 @@ import (
 )
 
 func TestSecretsAreRedactedEverywhere(t *testing.T) {
-	secrets := newSecrets(t)
+	state, secrets := newState(t, strangerMAC), newSecrets(t)
 	var talos talossecrets.Bundle
 	must(0, yaml.Unmarshal(secrets.Talos, &talos))(t)
 	encode := base64.StdEncoding.EncodeToString
@@ -34,7 +34,7 @@ func TestSecretsAreRedactedEverywhere(t *testing.T) {
 		talos.Cluster.Secret, talos.Secrets.BootstrapToken, talos.Secrets.BootstrapToken[7:], talos.Secrets.SecretboxEncryptionSecret,
 		talos.TrustdInfo.Token, secondLine(talos.Certs.OS.Key), secondLine(talos.Certs.K8s.Key), secondLine(talos.Certs.Etcd.Key),
 		secondLine(talos.Certs.K8sAggregator.Key), secondLine(talos.Certs.K8sServiceAccount.Key), secondLine(secrets.Authority.KeyPEM),
-		encode(secrets.GossipKey), hex.EncodeToString(secrets.GossipKey),
+		encode(secrets.GossipKey), hex.EncodeToString(secrets.GossipKey), encode(secrets.AgentsKey(state.Record)),
 		"s3cr3ts3cr3ts3cr3ts3cr3t", `pa"ss<w0rd>`, "flag-secret-1", "flag-secret-2", "variable-secret",
 	} {
 		leaks[secret] = secret
@@ -48,7 +48,6 @@ func TestSecretsAreRedactedEverywhere(t *testing.T) {
 		all += "said: " + leak + "; "
 	}
 
-	state := newState(t, strangerMAC)
 	state.Snapshot.Kubernetes.Error, state.Report.Findings[0].Summary = all, all
 	archive := written(t, bundle.Contents{State: state, Logs: []bundle.Log{{Name: "a.log", Text: all}}, Missing: []string{all}}, secrets)
 	saved := must(bundle.Read(bytes.NewReader(archive)))(t)
