@@ -118,7 +118,7 @@ func TestEveryAnchorIsInTheRunbook(t *testing.T) {
 }
 
 func TestPrometheusRuleHoldsThePlainRules(t *testing.T) {
-	plain := read(t, "alerts.yaml")
+	_, groups, _ := strings.Cut(read(t, "alerts.yaml"), "\ngroups:")
 	want := `# Made from alerts.yaml by: go test ./metrics -update
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
@@ -128,7 +128,7 @@ metadata:
   labels: {app.kubernetes.io/name: furrow}
 spec:
 `
-	for line := range strings.Lines(plain[strings.Index(plain, "groups:"):]) {
+	for line := range strings.Lines("groups:" + groups) {
 		want += strings.TrimRight("  "+line, " \n") + "\n"
 	}
 	if *update {

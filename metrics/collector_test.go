@@ -36,9 +36,10 @@ func fullCluster() metrics.Cluster {
 	}
 }
 
-// scraper returns a function that scrapes one collector of cluster. Its keys are name{label=value,...}.
-func scraper(t *testing.T, cluster *metrics.Cluster) func() map[string]float64 {
+// scraper returns a function that scrapes one collector of cluster, and the others. Its keys are name{label=value,...}.
+func scraper(t *testing.T, cluster *metrics.Cluster, others ...prometheus.Collector) func() map[string]float64 {
 	registry := prometheus.NewRegistry()
+	registry.MustRegister(others...)
 	registry.MustRegister(metrics.NewCollector("v1", func() (metrics.Cluster, bool) { return *cluster, cluster.Name != "" }))
 	return func() map[string]float64 {
 		families, err := registry.Gather()
@@ -62,7 +63,10 @@ func scraper(t *testing.T, cluster *metrics.Cluster) func() map[string]float64 {
 // exported maps each metric's name to its labels other than cluster, sorted.
 func exported(t *testing.T) map[string][]string {
 	labels := map[string][]string{}
-	for series := range scraper(t, new(fullCluster()))() {
+	doctor := metrics.NewExaminationCollector(func() (metrics.Examination, bool) {
+		return metrics.Examination{Cluster: "other", At: time.Unix(1000, 0)}, true
+	})
+	for series := range scraper(t, new(fullCluster()), doctor)() {
 		name, rest, _ := strings.Cut(series, "{")
 		labels[name] = slices.DeleteFunc(matches(`(\w+)=`, rest), func(label string) bool { return label == "cluster" })
 	}
@@ -93,6 +97,15 @@ func TestValues(t *testing.T) {
 		if value, ok := got[series]; !ok || value != want {
 			t.Errorf("%s = %v (present: %t), want %v", series, value, ok, want)
 		}
+	}
+}
+
+func TestDoctorsFindingsAreTheSeriesThatTheAlertReads(t *testing.T) {
+	doctor := metrics.NewExaminationCollector(func() (metrics.Examination, bool) {
+		return metrics.Examination{Cluster: "other", Findings: fullCluster().Findings}, true
+	})
+	if got := scraper(t, new(metrics.Cluster), doctor)(); got["furrow_findings{cluster=other,code=NodeDown,severity=blocker}"] != 2 {
+		t.Errorf("series = %v, want the findings under a coordinator's name and labels", got)
 	}
 }
 
