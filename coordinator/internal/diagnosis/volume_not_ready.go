@@ -42,6 +42,8 @@ func volumeEvidence(volume situation.DataVolume, witness situation.Witness, node
 	switch {
 	case seen.ID == "":
 		return finding.Seen(source, witness.ObservedAt, "Talos lists no volume u-%s", volume.Wanted.Name)
+	case volume.State == situation.VolumeFull:
+		return finding.Seen(source, witness.ObservedAt, "volume %s, on device %q, has %d of %d MiB free", seen.ID, seen.Device, seen.FreeBytes>>20, seen.SizeBytes>>20)
 	case seen.Error != "":
 		return finding.Seen(source, witness.ObservedAt, "volume %s is in phase %s: %s", seen.ID, seen.Phase, seen.Error)
 	}

@@ -91,8 +91,10 @@ func failed(run *corev1.ContainerStateTerminated) bool {
 	return run != nil && run.ExitCode != 0 && !strings.HasSuffix(run.Reason, "Unknown")
 }
 
+// exit keeps one line of the run's message, which may be the whole end of its log.
 func exit(container string, run *corev1.ContainerStateTerminated) string {
-	return strings.TrimSpace(fmt.Sprintf("container %s exited with code %d (%s) %s", container, run.ExitCode, run.Reason, run.Message))
+	message, _, _ := strings.Cut(run.Message, "\n")
+	return strings.TrimSpace(fmt.Sprintf("container %s exited with code %d (%s) %s", container, run.ExitCode, run.Reason, message))
 }
 
 // imageOf prefers the spec's name for the image: the runtime's may be a bare digest.

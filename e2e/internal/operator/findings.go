@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+
+	"github.com/furrow-dev/furrow/e2e/internal/labtest"
 )
 
 // AwaitFinding waits for a finding with the code, and fails at once on a blocker with another. It
@@ -59,7 +61,7 @@ func (c *Cluster) Record(label string) {
 	}
 	var state, packed bytes.Buffer
 	printed := c.Start("status", c.Name, "--snapshot").Wait().Stdout
-	err := json.Compact(&state, []byte(strings.ReplaceAll(printed, c.Lab.Dir, "/lab")))
+	err := json.Compact(&state, []byte(strings.NewReplacer(c.Lab.Dir, "/lab", labtest.Root(c.t), "/src").Replace(printed)))
 	zip := gzip.NewWriter(&packed)
 	_, writeErr := state.WriteTo(zip)
 	test := regexp.MustCompile(`\W+`).ReplaceAllString(strings.TrimPrefix(c.t.Name(), "Test"), "-")
