@@ -13,7 +13,6 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/cert"
-	"k8s.io/client-go/util/certificate"
 	"k8s.io/client-go/util/certificate/csr"
 	"k8s.io/client-go/util/keyutil"
 )
@@ -78,9 +77,18 @@ func requestCertificate(ctx context.Context, spec kubeletSpec) error {
 	if err != nil {
 		return fmt.Errorf("wait for certificate %s: %w", name, err)
 	}
-	store, err := certificate.NewFileStore("kubelet-client", constants.KubeletPKIDir, constants.KubeletPKIDir, "", "")
-	if err == nil {
-		_, err = store.Update(signed, keyPEM)
+	return installCertificate(append(signed, keyPEM...))
+}
+
+// installCertificate yields to a certificate that kubelet has got meanwhile. Both are often signed in the
+// same second, and client-go's store names its files by the second, so it would have both write one file.
+func installCertificate(pair []byte) error {
+	const file = constants.KubeletPKIDir + "/kubelet-client-first.pem"
+	if err := errors.Join(os.MkdirAll(constants.KubeletPKIDir, 0o755), os.WriteFile(file, pair, 0o600)); err != nil {
+		return err
 	}
-	return err
+	if err := os.Symlink(file, kubeletCertificate); !errors.Is(err, os.ErrExist) {
+		return err
+	}
+	return nil
 }
