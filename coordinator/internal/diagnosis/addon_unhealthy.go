@@ -23,7 +23,7 @@ func addonUnhealthy() Rule {
 		Code: AddonUnhealthy, HoldOff: 3 * time.Minute,
 		CausedBy: []finding.Code{
 			NodeDown, NodeIsolated, AddressChanged, MTUMismatch, DNSUnreachable, EtcdMemberStuck, EtcdSplit,
-			VIPConflict, VIPUnclaimed, VIPSplitBrain, ExtensionMissing, ImagePullFailed, PodsRefused,
+			VIPConflict, VIPUnclaimed, VIPSplitBrain, ExtensionMissing, ImagePullFailed, PodsRefused, CoordinatorMissing,
 		},
 		Check: func(in Input) []Suspicion {
 			if !in.Kubernetes.Answering {

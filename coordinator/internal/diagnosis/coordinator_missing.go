@@ -26,6 +26,7 @@ func coordinatorMissing() Rule {
 			f.Evidence = append(f.Evidence,
 				finding.Seen("kubernetes", in.Kubernetes.ObservedAt, "%d of its %d pods are ready", pods.Ready, pods.Desired))
 		}
+		f.Evidence = append(f.Evidence, in.podEvidence(in.podsOf(coordinatorOwner))...)
 		return []Suspicion{{Finding: f}}
 	}}
 }

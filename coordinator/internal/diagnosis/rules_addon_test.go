@@ -142,6 +142,24 @@ func TestAddonFaults(t *testing.T) {
 			a.fail("longhorn-system/longhorn-manager", 1, "ImagePullBackOff", "example.org/app:1: not found")
 			a.fail("longhorn-system/longhorn-driver-deployer", 1, "CrashLoopBackOff", "")
 		}},
+		{name: "a dead node hides its pods and its address", lasts: long, want: NodeDown, change: func(a *altered) {
+			name := a.nodeName(3)
+			node, vm := a.Snapshot.Nodes[name], a.Snapshot.Harvester.VMs[name]
+			node.Talos = snapshot.Talos{Address: node.Talos.Address, Access: snapshot.TalosSilent, Since: a.Report.ObservedAt}
+			node.Agent, vm.Running = snapshot.Agent{Error: "i/o timeout", Since: a.Report.ObservedAt}, false
+			a.Snapshot.Nodes[name], a.Snapshot.Harvester.VMs[name] = node, vm
+			a.eachNode(func(n *snapshot.Node) {
+				for i, peer := range n.Agent.Report.Peers {
+					n.Agent.Report.Peers[i].Alive = peer.Name != name
+				}
+			})
+			a.fail(injector, 1, "CrashLoopBackOff", "")
+			a.answers(a.Record.Spec.Network.LoadBalancerPool.Start)
+		}},
+		{name: "the coordinator crashes after the pivot", lasts: long, want: CoordinatorMissing, change: func(a *altered) {
+			a.Snapshot.Local.Side, a.Snapshot.Standby = harvester.OwnerWorkstation, snapshot.Standby{Error: "connection refused"}
+			a.fail(steps.CoordinatorWorkload, everyPod, "CrashLoopBackOff", "")
+		}},
 		{name: "ready between crashes", lasts: time.Second, want: AddonUnhealthy, says: "keeps crashing", change: func(a *altered) {
 			a.Snapshot.Suspected = map[string]time.Time{"AddonUnhealthy/cert-manager": a.Report.ObservedAt.Add(-long)}
 			a.pods(injector, 1, func(p *snapshot.Pod) { p.RestartedAt = a.Report.ObservedAt })
