@@ -52,7 +52,10 @@ func notStarting(node situation.Node, seenAt time.Time) finding.Finding {
 	default:
 		f.Summary, f.Remedy = "the VM does not get as far as running", "Mend what the events name. A disk that does not attach shows in Longhorn's own page on Harvester."
 	}
-	if len(vm.Events) > 0 {
+	// A condition is current, and an event may be about an earlier obstacle.
+	if vm.Message != "" {
+		f.Summary += ": " + vm.Message
+	} else if len(vm.Events) > 0 {
 		f.Summary += ": " + vm.Events[0].Message
 	}
 	f.Evidence = append(f.Evidence, finding.Seen(sourceHarvester, seenAt, "its status is %s: %s",
