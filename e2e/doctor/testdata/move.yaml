@@ -39,3 +39,8 @@ cases:
   target: *whole
   want: *want
   says: [would report success, Go forward]
+- name: the target has taken over
+  change: {Cluster mgmt/mgmt: *paused}
+  target: {<<: *whole, Cluster mgmt/mgmt: {spec: {paused: false}}}
+  want: [warning ClusterPaused mgmt/mgmt]
+  says: [Leave it paused]

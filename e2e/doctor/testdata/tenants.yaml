@@ -162,3 +162,14 @@ cases:
   change: {MachineRequest butler-system/mgmt-cp-0: {status: {phase: Creating}}}
   want: *stuck
   says: [default/talos, with Harvester's kubeconfig]
+- name: a quota refuses the control plane, and a running provider makes no VM
+  change:
+    <<: *provisioning
+    Deployment shop-1a2b/shop: {status: {readyReplicas: 0, conditions: [{type: ReplicaFailure, status: "True", message: "pods is forbidden: exceeded quota: team"}]}}
+    MachineRequest butler-system/mgmt-cp-0: {status: {phase: Pending}}
+  want: [blocker ControlPlaneLacksResources shop-1a2b/shop, blocker MachineRequestStuck butler-system/mgmt-cp-0]
+  says: [Raise the ResourceQuota, Secret butler-system/harvester-kubeconfig]
+- name: a tenant in a cloud needs no pool
+  change:
+    ProviderConfig butler-system/aws: {spec: {provider: aws, credentialsRef: {name: aws}}}
+    TenantCluster team-a/shop: {spec: {networking: null, providerConfigRef: {name: aws}}, status: {phase: Installing, lastTransitionTime: AGO_12m}}
