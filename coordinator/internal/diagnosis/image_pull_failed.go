@@ -77,6 +77,8 @@ func pullSuspicion(pulls []failedPull) Suspicion {
 	}
 	if strings.Contains(first.evidence.Fact, "Failed to run pre stage") {
 		s.Remedy += " Talos has stopped trying, so then reboot the node."
+	} else if strings.HasPrefix(first.evidence.Fact, "pod ") {
+		s.Remedy += " Deleting a waiting pod skips its back-off."
 	}
 	return s
 }
