@@ -15,7 +15,7 @@ import (
 func TestNodesEtcd(t *testing.T) {
 	lab := labtest.Start(t, labtest.Options{Faults: []string{"etcd-peer-port-blocked"}})
 	cluster := operator.New(t, lab, operator.Example(t, "ha"),
-		append(nodesNoAddons(), "cluster.workers: null", "diagnosis.holdOffs.EtcdMemberStuck: 10s")...)
+		append(nodesFewAddons(), "cluster.workers: null", "diagnosis.holdOffs.EtcdMemberStuck: 10s")...)
 	s, run := &nodesStory{t: t, cluster: cluster}, cluster.Up()
 
 	// Whichever comes second cannot be added while the first is a learner.

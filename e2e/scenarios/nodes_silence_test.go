@@ -14,7 +14,7 @@ import (
 func nodesHeld(t *testing.T) (*nodesStory, *operator.Run) {
 	lab := labtest.Start(t, labtest.Options{Faults: []string{"talos-call-held=Bootstrap"}})
 	cluster := operator.New(t, lab, operator.Example(t, "ha"),
-		append(nodesNoAddons(), "cluster.controlPlane.replicas: 1", "diagnosis.deadlines.etcd: 15m")...)
+		append(nodesFewAddons(), "cluster.controlPlane.replicas: 1", "diagnosis.deadlines.etcd: 15m")...)
 	s, run := &nodesStory{t: t, cluster: cluster}, cluster.Up()
 	s.stage("closed ports before the VIP", func(t *testing.T, c *operator.Cluster) {
 		if report := c.Await("every agent", nodesAllReport); len(report.Blockers()) > 0 {
@@ -51,11 +51,5 @@ func TestNodesPaths(t *testing.T) {
 
 	s.cluster.Lab.ClearFault("talos-call-held")
 	s.finishes(run, "MTUMismatch", "NodeIsolated")
-	s.stage("NotReady with no CNI", func(t *testing.T, c *operator.Cluster) {
-		if report := c.Status(); report.Nodes[0].Ready || len(report.Blockers()) > 0 {
-			t.Errorf("status = %+v, want nodes that are not Ready, and no blocker", report)
-		}
-		c.Record("Healthy")
-	})
 	s.fault("powered off after the pivot", "power-off="+worker, nodesPrompt, "NodeDown", "does not run its VM", worker)
 }

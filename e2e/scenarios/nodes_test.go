@@ -92,10 +92,10 @@ func nodesAllReport(r operator.Report) bool {
 	return !slices.ContainsFunc(r.Nodes, func(n operator.Node) bool { return !n.Agent.Connected })
 }
 
-// nodesNoAddons leaves the addons out of a cluster whose scenario is not about them.
-func nodesNoAddons() []string {
+// nodesFewAddons leaves storage and load balancers out of a cluster whose scenario is not about them.
+func nodesFewAddons() []string {
 	return []string{
-		"addons: {cni: {type: none}, storage: {type: none}, loadBalancer: {type: none}}",
+		"addons: {storage: {type: none}, loadBalancer: {type: none}}",
 		"network.loadBalancerPool: null", "cluster.workers.extraDisks: null",
 	}
 }

@@ -13,8 +13,10 @@ import (
 // DNSUnreachable is raised for a node none of whose resolvers answers.
 const DNSUnreachable finding.Code = "DNSUnreachable"
 
+const dnsHoldOff = 10 * time.Second
+
 func dnsUnreachable() Rule {
-	return Rule{Code: DNSUnreachable, HoldOff: 10 * time.Second, Check: eachNode(func(in Input, node situation.Node) *Suspicion {
+	return Rule{Code: DNSUnreachable, HoldOff: dnsHoldOff, Check: eachNode(func(in Input, node situation.Node) *Suspicion {
 		const remedy = "Open port 53 from the nodes to their resolvers, or have DHCP hand out resolvers that answer."
 		switch {
 		case awaitsTime(node) && lookupsFail(node):
@@ -22,6 +24,13 @@ func dnsUnreachable() Rule {
 				Severity: finding.Blocker, WaitingHelps: true, Remedy: remedy, Evidence: timeEvidence(node),
 				Summary: "no resolver answers (" + strings.Join(node.Talos.Resolvers, ", ") +
 					"), so Talos finds no time server and starts no kubelet",
+			}}
+		case kubeletLookupFails(node):
+			// The error stays the last event while a pull that has since begun is still under way.
+			return &Suspicion{Since: in.stretched(node.Talos.Since, DNSUnreachable, dnsHoldOff, 6), Finding: finding.Finding{
+				Severity: finding.Blocker, WaitingHelps: true, Remedy: remedy,
+				Evidence: []finding.Evidence{talosSays(node, "%s", node.Talos.Services["kubelet"].LastEvent)},
+				Summary:  "no resolver answers (" + strings.Join(node.Talos.Resolvers, ", ") + "), so Talos cannot pull the kubelet",
 			}}
 		case node.Agent.Connected && allFail(node.Agent.Report.DNS):
 			// The agent has asked twice already.
@@ -39,6 +48,13 @@ func dnsUnreachable() Rule {
 func lookupsFail(node situation.Node) bool {
 	failures := timeFailures(node)
 	return len(failures) > 0 && !slices.ContainsFunc(failures, func(f snapshot.TimeFailure) bool { return !f.Lookup || noSuchHost(f) })
+}
+
+// kubeletLookupFails is how dead DNS shows on a node whose time server has no name.
+func kubeletLookupFails(node situation.Node) bool {
+	kubelet := node.Talos.Services["kubelet"]
+	return node.Answers(snapshot.TalosOurs) && kubelet.State == "Preparing" &&
+		strings.Contains(kubelet.LastEvent, "dial tcp: lookup ") && !strings.Contains(kubelet.LastEvent, "no such host")
 }
 
 func noSuchHost(f snapshot.TimeFailure) bool { return strings.HasSuffix(f.Error, "no such host") }

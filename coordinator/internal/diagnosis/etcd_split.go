@@ -1,6 +1,7 @@
 package diagnosis
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -35,7 +36,7 @@ func etcdSplit() Rule {
 		for _, witness := range witnesses {
 			var members []string
 			for _, member := range etcdMembers(witness) {
-				members = append(members, fmt.Sprintf("%s (%x)", member.Hostname, member.ID))
+				members = append(members, fmt.Sprintf("%s (%x)", cmp.Or(member.Hostname, "one with no name"), member.ID))
 			}
 			f.Evidence = append(f.Evidence, talosSays(witness, "its cluster's members are %s", strings.Join(members, ", ")))
 		}

@@ -37,7 +37,13 @@ func cutFromCoordinator(in Input, node situation.Node) *Suspicion {
 		s.Since = in.stretched(s.Since, NodeIsolated, isolationHoldOff, 2)
 		s.Summary = "the node answers on its agent's port, but its Talos port, 50000, is blocked"
 		s.Remedy = "Open TCP port 50000 from the coordinator to the nodes."
-	case node.Talos.Access == snapshot.TalosRefused && !node.IsControlPlane() && in.Record.Configuring:
+	case node.Talos.Access == snapshot.TalosRefused && !in.hasConfig(node) && (node.IsControlPlane() || !in.Record.Configuring):
+		// The port is closed for a while as a node leaves maintenance.
+		s.Since = in.stretched(node.Talos.Since, NodeIsolated, isolationHoldOff, bootHoldOffs)
+		s.Summary = "a machine answers at the node's address, but refuses connections to its Talos port, 50000"
+		s.Evidence = append(s.Evidence, in.stillOpen("a firewall rejects the port", "its boot is stuck", "another machine has its address"))
+		s.Remedy = "Open TCP port 50000 from the coordinator to the nodes. If it is open, look at the VM's console in Harvester."
+	case node.Talos.Access == snapshot.TalosRefused && !node.IsControlPlane():
 		// A worker opens the port once it has a certificate, which it gets through the cluster's endpoint.
 		join := in.Step(steps.Join.Of(node.Name))
 		if join.StartedAt.IsZero() || !node.Agent.Connected {
@@ -76,33 +82,45 @@ func (in Input) whollyCut(node situation.Node, s *Suspicion) *Suspicion {
 	return s
 }
 
-// cutFromPeers finds nodes that the coordinator hears and that hear none of each other. Of two such
-// nodes it cannot tell which is at fault, so it names both in one finding.
-func cutFromPeers(in Input) []Suspicion {
+// deadToPeers lists the nodes that the coordinator hears and their peers do not. The peers' word is enough:
+// a node that is cut off takes far longer to give up on each of them.
+func (in Input) deadToPeers() []situation.Node {
 	// An agent that has just started, or just got its orders, is still looking for its peers.
 	const settling = 10 * time.Second
-	heard := slices.DeleteFunc(slices.Clone(in.Nodes), func(n situation.Node) bool {
+	unsettled := func(n situation.Node) bool {
 		return !n.Agent.Connected || in.Age(n.Agent.Since) < settling || len(n.Agent.Report.Peers) == 0
-	})
-	var alone []situation.Node
-	var evidence []finding.Evidence
-	pingable := true
-	for _, node := range heard {
-		if slices.ContainsFunc(node.Agent.Report.Peers, func(p snapshot.Peer) bool { return p.Alive }) {
-			continue
-		}
-		peers := in.hearsay(node)
-		if len(peers.alive) > 0 || !slices.ContainsFunc(heard, func(other situation.Node) bool {
-			_, judged := peerView(other, node.Name)
-			return judged
-		}) {
-			continue
-		}
-		alone, evidence = append(alone, node), append(append(evidence, agentSays(node, "it hears no peer")), peers.evidence(node)...)
-		pingable = pingable && slices.ContainsFunc(node.Agent.Report.Peers, func(p snapshot.Peer) bool { return p.PathMTU > 0 })
 	}
+	// One pass over the views, since a cluster may have a thousand of a thousand peers each.
+	alive, dead := map[string]bool{}, map[string]bool{}
+	for _, witness := range in.Nodes {
+		settled := !unsettled(witness)
+		for _, peer := range witness.Agent.Report.Peers {
+			if peer.Alive && witness.Agent.Connected {
+				alive[peer.Name] = true
+			} else if !peer.Alive && settled {
+				dead[peer.Name] = true
+			}
+		}
+	}
+	heard := slices.DeleteFunc(slices.Clone(in.Nodes), unsettled)
+	alone := slices.DeleteFunc(slices.Clone(heard), func(n situation.Node) bool { return alive[n.Name] || !dead[n.Name] })
+	if len(heard) == 2 && len(alone) > 0 {
+		return heard // of two, either may be at fault
+	}
+	return alone
+}
+
+func cutFromPeers(in Input) []Suspicion {
+	const mostEvidence = 8
+	alone := in.deadToPeers()
 	if len(alone) == 0 {
 		return nil
+	}
+	var evidence []finding.Evidence
+	pingable := true
+	for _, node := range alone[:min(len(alone), mostEvidence)] {
+		evidence = append(append(evidence, agentSays(node, "it reports to the coordinator")), in.hearsay(node).evidence(node)...)
+		pingable = pingable && slices.ContainsFunc(node.Agent.Report.Peers, func(p snapshot.Peer) bool { return p.PathMTU > 0 })
 	}
 	s := Suspicion{Finding: finding.Finding{
 		Severity: finding.Blocker, Subject: nodeNames(alone), WaitingHelps: true, Evidence: evidence,

@@ -2,6 +2,7 @@ package diagnosis
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -53,8 +54,12 @@ func onceForAll(r Rule) Rule {
 	check := r.Check
 	r.Check = func(in Input) []Suspicion {
 		found, alike := check(in), map[string][]int{}
+		// A process that only looks must arrive at the subject of the one that has waited.
+		vouched := !in.Local.Acting && slices.ContainsFunc(slices.Collect(maps.Keys(in.Record.Reported)), func(key string) bool {
+			return strings.HasPrefix(key, string(r.Code)+"/") && strings.Contains(key, ", ")
+		})
 		for i, s := range found {
-			if s.Certain || !s.Since.IsZero() && in.Age(s.Since) >= in.HoldOff(r.Code, r.HoldOff) {
+			if vouched || s.Certain || !s.Since.IsZero() && in.Age(s.Since) >= in.HoldOff(r.Code, r.HoldOff) {
 				alike[string(s.Severity)+s.Summary] = append(alike[string(s.Severity)+s.Summary], i)
 			}
 		}

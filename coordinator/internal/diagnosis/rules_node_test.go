@@ -207,6 +207,16 @@ func TestBootFaults(t *testing.T) {
 			nodeCase{"only a lookup from before the config", withoutDNS, 0, failures(snapshot.TimeFailure{Server: "old.example", Lookup: true, Error: "timeout"})},
 			TimeNotSynced, finding.Blocker, "does not say why",
 		},
+		{nodeCase{"DNS with a time server that has no name", withoutDNS, time.Minute, func(s *nodeScene) {
+			s.node(0, func(n *snapshot.Node) {
+				n.Talos.TimeSynced, n.Talos.Services["kubelet"] = true, snapshot.Service{
+					State: "Preparing", LastEvent: `failed to pull image "ghcr.io/siderolabs/kubelet": dial tcp: lookup ghcr.io on 192.0.2.1:53: i/o timeout`,
+				}
+			})
+		}}, DNSUnreachable, finding.Blocker, "cannot pull the kubelet"},
+		{nodeCase{"a Talos port that is rejected", inMaintenance, 4 * time.Minute, func(s *nodeScene) {
+			s.node(0, func(n *snapshot.Node) { s.loseTalos(n, snapshot.TalosRefused) })
+		}}, NodeIsolated, finding.Blocker, "refuses connections"},
 		{nodeCase{"every node's resolver", beforeVIP, 0, func(s *nodeScene) {
 			s.everyNode(func(n *snapshot.Node) {
 				n.Agent.Report.Resolvers, n.Agent.Report.DNS = []string{"192.0.2.1"}, []snapshot.Probe{{Server: "192.0.2.1", Error: "no answer"}}
@@ -233,6 +243,14 @@ func TestSilentNodes(t *testing.T) {
 	}
 	expectNodeFaults(t, []nodeFault{
 		{nodeCase{"the way to every node", builtHA, 25 * time.Second, func(s *nodeScene) {
+			s.everyNode(func(n *snapshot.Node) {
+				s.loseAgent(n, "i/o timeout")
+				s.loseTalos(n, snapshot.TalosSilent)
+			})
+		}}, NodeIsolated, finding.Blocker, "no peer to ask"},
+		{nodeCase{"the same, to a process that has just begun to look", builtHA, 0, func(s *nodeScene) {
+			s.Snapshot.Local.Acting = false
+			s.Record.Reported = map[string]time.Time{"NodeIsolated/" + strings.Join(s.names, ", "): s.now.Add(-time.Hour)}
 			s.everyNode(func(n *snapshot.Node) {
 				s.loseAgent(n, "i/o timeout")
 				s.loseTalos(n, snapshot.TalosSilent)

@@ -32,7 +32,7 @@ func networkKinds() []Kind {
 		{WorkstationAway, "", "The router drops everything to and from the workstation."},
 		{InternetBlockedFromVLAN, "", "The router drops what the VLAN sends to the chart and image hosts."},
 		{NoDHCP, "VM", "DHCP requests are dropped."},
-		{NewLease, "VM", "The DHCP server gives the VM another address when it next asks, which is within a minute."},
+		{NewLease, "VM", "The DHCP server gives the VM another address when it next asks, which is within a minute. Clearing it gives the old one back."},
 		{DNSDead, "VM", "Queries to the VLAN's resolver are dropped."},
 		{NTPDead, "VM", "NTP requests are dropped."},
 		{Unplugged, "VM", "The switch drops everything to and from the VM, which keeps running."},

@@ -5,6 +5,7 @@ package site
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net"
 	"os"
 	"os/exec"
@@ -30,6 +31,7 @@ type dnsmasq struct {
 	mu    sync.Mutex
 	macs  map[string]string // by VM
 	moved map[string]string // the reserved address, by MAC
+	first map[string]string // the address that it had before it was moved, by MAC
 }
 
 func startDnsmasq(ctx context.Context, config Config) (*dnsmasq, error) {
@@ -38,6 +40,7 @@ func startDnsmasq(ctx context.Context, config Config) (*dnsmasq, error) {
 		reserved: filepath.Join(config.Dir, "reservations"),
 		macs:     map[string]string{},
 		moved:    map[string]string{},
+		first:    map[string]string{},
 	}
 	if err := os.WriteFile(d.reserved, nil, 0o644); err != nil {
 		return nil, fmt.Errorf("start dnsmasq: %w", err)
@@ -91,7 +94,8 @@ func (d *dnsmasq) note(vm, mac string) {
 	d.macs[vm] = mac
 }
 
-// move reserves for each of vms an address that it has not had, and drops every other reservation.
+// move reserves for each of vms an address that it has not had, and for each VM that was moved before its
+// first address, as an administrator who mends the fault would.
 func (d *dnsmasq) move(vms []string) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -103,15 +107,17 @@ func (d *dnsmasq) move(vms []string) error {
 		return fmt.Errorf("read leases: %w", err)
 	}
 	taken := strings.Fields(string(leases))
-	for _, address := range d.moved {
-		taken = append(taken, address)
-	}
+	taken = slices.AppendSeq(slices.AppendSeq(taken, maps.Values(d.moved)), maps.Values(d.first))
 	moved := map[string]string{}
 	var reservations strings.Builder
 	for _, vm := range vms {
 		mac, ok := d.macs[vm]
 		if !ok {
 			return fmt.Errorf("VM %q has never been on the VLAN, so it has no lease to change", vm)
+		}
+		// A lease's address follows its MAC.
+		if i := slices.Index(taken, mac); i >= 0 && d.first[mac] == "" {
+			d.first[mac] = taken[i+1]
 		}
 		moved[mac] = d.moved[mac]
 		for host := lastLease; moved[mac] == "" && host >= firstLease; host-- {
@@ -120,6 +126,11 @@ func (d *dnsmasq) move(vms []string) error {
 			}
 		}
 		fmt.Fprintf(&reservations, "%s,%s\n", mac, moved[mac])
+	}
+	for mac, address := range d.first {
+		if moved[mac] == "" {
+			fmt.Fprintf(&reservations, "%s,%s\n", mac, address)
+		}
 	}
 	d.moved = moved
 	if err := os.WriteFile(d.reserved, []byte(reservations.String()), 0o644); err != nil {
