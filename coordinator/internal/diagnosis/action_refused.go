@@ -5,6 +5,7 @@ import (
 
 	"github.com/furrow-dev/furrow/coordinator/internal/finding"
 	"github.com/furrow-dev/furrow/coordinator/internal/steps"
+	"github.com/furrow-dev/furrow/harvester"
 )
 
 // ActionRefused is raised for a permanent refusal that no other rule explains.
@@ -16,6 +17,10 @@ func actionRefused() Rule {
 		for _, step := range in.Steps {
 			actions = append(actions, step.Actions...)
 		}
+		remedy := "Fix what the refusal names, and run `furrow up` again."
+		if in.Local.Side == harvester.OwnerCluster {
+			remedy = "Fix what the refusal names, and run `kubectl -n furrow-system rollout restart daemonset furrow`."
+		}
 		var found []Suspicion
 		for _, action := range actions {
 			if attempt := action.In(in.Situation); attempt.Permanent {
@@ -23,7 +28,7 @@ func actionRefused() Rule {
 					Severity: finding.Blocker, Subject: action.Key(),
 					Summary:  fmt.Sprintf("%s was refused, and is not tried again", action.Key()),
 					Evidence: []finding.Evidence{finding.Seen("coordinator", attempt.EndedAt, "%s", attempt.Error)},
-					Remedy:   "Fix what the refusal names, and run `furrow up` again.",
+					Remedy:   remedy,
 				}})
 			}
 		}

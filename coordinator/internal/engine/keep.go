@@ -41,7 +41,7 @@ func (e *engine) base(ctx context.Context, observed snapshot.Snapshot) (record.R
 	}
 	if err != nil {
 		e.settleProposal(err.Error())
-		return r, e.graph, nil //nolint:nilerr // a refusal is a finding, and the loop goes on
+		return r, e.graph, nil // a refusal is a finding, and the loop goes on
 	}
 	// Attempts made under the old spec prove nothing about the new one.
 	if !e.forgotten {

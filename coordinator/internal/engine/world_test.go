@@ -183,7 +183,11 @@ func (p *process) writesOf(s *situation.Situation, graph steps.Graph, action ste
 		}}
 	}
 	release := func(status string) outsideWrite {
-		return kube(": "+status, func() { p.installed[addon.Name] = installed{addon, status} })
+		return kube(": "+status, func() {
+			if p.installed[addon.Name].status != "deployed" {
+				p.installed[addon.Name] = installed{addon, status}
+			}
+		})
 	}
 	copyRecord := kube(": copy the record", func() {
 		p.replace(p.resource, s.Record)

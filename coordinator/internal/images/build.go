@@ -3,6 +3,7 @@ package images
 import (
 	"archive/tar"
 	"bufio"
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -68,7 +69,7 @@ func (s *Store) putImage(name, arch string, binary *io.SectionReader) (string, e
 		if err != nil {
 			return err
 		}
-		return errors.Join(writeLayer(io.MultiWriter(compressor, uncompressed), name, binary), compressor.Close(), buffered.Flush())
+		return cmp.Or(writeLayer(io.MultiWriter(compressor, uncompressed), name, binary), compressor.Close(), buffered.Flush())
 	})
 	if err != nil {
 		return "", err
