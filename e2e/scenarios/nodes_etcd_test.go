@@ -42,6 +42,9 @@ func TestNodesEtcd(t *testing.T) {
 		return
 	}
 	run.Ready()
+	if strings.Contains(run.Stderr(), "lost touch") {
+		t.Error("a member that had just begun to vote was called stuck")
+	}
 
 	s.stage("new lease", func(t *testing.T, c *operator.Cluster) {
 		s.last = ""

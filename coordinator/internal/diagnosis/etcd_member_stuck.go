@@ -19,6 +19,9 @@ const EtcdMemberStuck finding.Code = "EtcdMemberStuck"
 // promotionWindow is how long Talos tries to make a new learner vote. Until then it is only catching up.
 const promotionWindow = 10 * time.Minute
 
+// firstHealthCheck is how long a new voter may still be shown as unhealthy.
+const firstHealthCheck = 30 * time.Second
+
 func etcdMemberStuck() Rule {
 	causes := []finding.Code{NodeDown, NodeIsolated, NodeIdentityMismatch, AddressChanged, MTUMismatch, TimeNotSynced, EtcdSplit}
 	// A new member's container takes seconds to start, and Talos checks its health 20 seconds apart.
@@ -67,7 +70,9 @@ func (in Input) stuckMember(member snapshot.EtcdMember, voter situation.Node) *S
 		s.Summary, s.Certain, s.WaitingHelps = "its etcd is still a learner after the ten minutes in which Talos promotes one", true, false
 		s.Evidence = append(s.Evidence, in.stillOpen("the peer port was blocked after it started", "its disk or network is too slow"))
 		s.Remedy += " Then reset the node's EPHEMERAL volume, so that it joins afresh."
-	case !member.Learner && node.Answers(snapshot.TalosOurs) && etcd.State == "Running" && !etcd.Healthy:
+	case member.Learner || join.FinishedAt.IsZero() || in.Age(join.FinishedAt) < firstHealthCheck:
+		return nil
+	case node.Answers(snapshot.TalosOurs) && etcd.State == "Running" && !etcd.Healthy:
 		s.Summary = "its etcd member has lost touch with the others, which still have a quorum"
 	default:
 		return nil

@@ -286,6 +286,7 @@ func TestEtcdMembersAndCertificates(t *testing.T) {
 	expectNodeFaults(t, []nodeFault{
 		{nodeCase{"a learner that Talos gave up on", builtHA, 11 * time.Minute, catchingUp}, EtcdMemberStuck, finding.Blocker, "still a learner"},
 		{nodeCase{"a voter that is cut off", builtHA, 2 * time.Minute, func(s *nodeScene) {
+			s.now = s.now.Add(time.Hour)
 			s.node(1, func(n *snapshot.Node) { n.Talos.Services["etcd"] = snapshot.Service{State: "Running"} })
 		}}, EtcdMemberStuck, finding.Blocker, "lost touch"},
 		{nodeCase{"a stranger's learner", builtHA, 2 * time.Minute, func(s *nodeScene) {
