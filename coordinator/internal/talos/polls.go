@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"time"
 
@@ -75,7 +76,9 @@ func (s *session) pollServices(ctx context.Context) (bool, error) {
 			settled = settled && slices.Contains([]string{stateRunning, "Finished", "Skipped", "Failed"}, service.State)
 		}
 	}
+	log := s.node.pullLog(callCtx, services)
 	s.send(ctx, func() {
+		services := withPullErrors(maps.Clone(services), s.services, log)
 		if services["etcd"] != s.services["etcd"] {
 			bringForward(s.etcdDue)
 		}
