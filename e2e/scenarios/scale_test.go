@@ -108,6 +108,9 @@ func TestScale(t *testing.T) {
 		strings.Contains(cluster.Kubectl("get", "nodes"), worker) {
 		t.Errorf("the worker is not wholly gone, or more is; disks:\n%s", left)
 	}
+	if left := cluster.Kubectl("get", "nodes.longhorn.io,replicas.longhorn.io", "-n", "longhorn-system", "-o", "jsonpath={.items[*].metadata.name}"); left != cluster.Worker(0)+" elsewhere" {
+		t.Errorf("Longhorn remembers %q, want only the other worker and its replica", left)
+	}
 	labtest.Eventually(t, operator.Patience, func() error {
 		if gossipKey(t, lab, cluster.Worker(0)) == firstKey {
 			return fmt.Errorf("the other worker still gossips with the key that %s knew", worker)

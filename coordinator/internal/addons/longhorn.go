@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -29,6 +30,7 @@ type longhornVolume struct {
 
 // replica is the part of a Longhorn Replica that says whether it holds good data.
 type replica struct {
+	Metadata metav1.ObjectMeta `json:"metadata"`
 	Spec struct {
 		VolumeName string `json:"volumeName"`
 		NodeID     string `json:"nodeID"`
@@ -71,26 +73,67 @@ func (i *Installer) VacateStorage(ctx context.Context, node string) error {
 	if _, err := i.longhorn("nodes").Patch(ctx, node, types.MergePatchType, evict, metav1.PatchOptions{}); err != nil && !apierrors.IsNotFound(err) {
 		return fmt.Errorf("ask Longhorn to leave %s: %w", node, err)
 	}
-	list, err := i.longhorn("replicas").List(ctx, metav1.ListOptions{})
-	if apierrors.IsNotFound(err) {
-		return nil
-	} else if err != nil {
-		return fmt.Errorf("list Longhorn's replicas: %w", err)
+	replicas, err := i.replicas(ctx)
+	if err != nil {
+		return err
 	}
-	replicas := make([]replica, len(list.Items))
-	for n, item := range list.Items {
-		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(item.Object, &replicas[n]); err != nil {
-			return fmt.Errorf("read Longhorn replica %s: %w", item.GetName(), err)
-		}
+	nodes, err := i.client.Typed.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return fmt.Errorf("list nodes: %w", err)
 	}
-	if volumes := onlyOn(node, replicas); len(volumes) > 0 {
+	ready := map[string]bool{}
+	for _, n := range nodes.Items {
+		ready[n.Name] = slices.ContainsFunc(n.Status.Conditions, func(c corev1.NodeCondition) bool {
+			return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+		})
+	}
+	if volumes := onlyOn(node, replicas, ready); len(volumes) > 0 {
 		return fmt.Errorf("%s holds the last healthy replica of Longhorn volume %s", node, strings.Join(volumes, ", "))
 	}
 	return nil
 }
 
-// onlyOn lists the volumes that have a healthy replica on the node and none elsewhere.
-func onlyOn(node string, replicas []replica) []string {
+// ForgetStorage removes what Longhorn remembers of a node whose machine and Node are gone. A later node
+// of that name would otherwise inherit its disks and its eviction, and get no replica.
+func (i *Installer) ForgetStorage(ctx context.Context, node string) error {
+	replicas, err := i.replicas(ctx)
+	if err != nil {
+		return err
+	}
+	// Longhorn keeps a node for as long as a replica names it.
+	for _, r := range replicas {
+		if r.Spec.NodeID != node {
+			continue
+		}
+		if err := i.longhorn("replicas").Delete(ctx, r.Metadata.Name, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
+			return fmt.Errorf("delete Longhorn replica %s: %w", r.Metadata.Name, err)
+		}
+	}
+	if err := i.longhorn("nodes").Delete(ctx, node, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
+		return fmt.Errorf("delete Longhorn node %s: %w", node, err)
+	}
+	return nil
+}
+
+func (i *Installer) replicas(ctx context.Context) ([]replica, error) {
+	list, err := i.longhorn("replicas").List(ctx, metav1.ListOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("list Longhorn's replicas: %w", err)
+	}
+	replicas := make([]replica, len(list.Items))
+	for n, item := range list.Items {
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(item.Object, &replicas[n]); err != nil {
+			return nil, fmt.Errorf("read Longhorn replica %s: %w", item.GetName(), err)
+		}
+	}
+	return replicas, nil
+}
+
+// onlyOn lists the volumes that have a healthy replica on the node and none on another that is ready.
+// A detached volume's replica looks healthy until Longhorn next starts it, even if its node is gone.
+func onlyOn(node string, replicas []replica, ready map[string]bool) []string {
 	var here []string
 	elsewhere := map[string]bool{}
 	for _, r := range replicas {
@@ -98,7 +141,7 @@ func onlyOn(node string, replicas []replica) []string {
 		case r.Spec.HealthyAt == "" || r.Spec.FailedAt != "":
 		case r.Spec.NodeID == node:
 			here = append(here, r.Spec.VolumeName)
-		default:
+		case ready[r.Spec.NodeID]:
 			elsewhere[r.Spec.VolumeName] = true
 		}
 	}

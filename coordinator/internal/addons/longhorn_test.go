@@ -34,13 +34,14 @@ func TestOnlyHealthyReplicasElsewhereLetANodeGo(t *testing.T) {
 		{"both-here", "leaving", "then", ""}, {"both-here", "leaving", "then", ""},
 		{"other-failed", "leaving", "then", ""}, {"other-failed", "other", "then", "later"},
 		{"other-rebuilding", "leaving", "then", ""}, {"other-rebuilding", "other", "", ""},
+		{"other-down", "leaving", "then", ""}, {"other-down", "down", "then", ""},
 		{"already-lost", "leaving", "then", "later"},
 	} {
 		var r replica
 		r.Spec.VolumeName, r.Spec.NodeID, r.Spec.HealthyAt, r.Spec.FailedAt = fields[0], fields[1], fields[2], fields[3]
 		replicas = append(replicas, r)
 	}
-	if got, want := onlyOn("leaving", replicas), []string{"alone", "both-here", "other-failed", "other-rebuilding"}; !slices.Equal(got, want) {
+	if got, want := onlyOn("leaving", replicas, map[string]bool{"other": true}), []string{"alone", "both-here", "other-down", "other-failed", "other-rebuilding"}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }

@@ -23,8 +23,8 @@ func removeStep(name, after string) Step {
 			return wait("its pods and volume replicas to move").doing(Drain, name)
 		case vm.Ours || hasDisks(s, name):
 			return wait("its VM and disks to go").doing(DeleteVM, name)
-		case registered:
-			return wait("its Node to go").doing(DeleteNode, name)
+		case registered || !Action{DeleteNode, name}.In(s).Succeeded:
+			return wait("Kubernetes and Longhorn to forget it").doing(DeleteNode, name)
 		}
 		return done()
 	}}

@@ -49,10 +49,10 @@ func (w *World) drain(ctx context.Context, name string) error {
 
 func (w *World) deleteNode(ctx context.Context, name string) error {
 	err := w.Kube.Typed.CoreV1().Nodes().Delete(ctx, name, metav1.DeleteOptions{})
-	if apierrors.IsNotFound(err) {
-		return nil
+	if err != nil && !apierrors.IsNotFound(err) {
+		return err
 	}
-	return err
+	return w.installer.ForgetStorage(ctx, name)
 }
 
 // drainOutput keeps the last error of what the drain library prints from its goroutines.
