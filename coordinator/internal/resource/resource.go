@@ -106,6 +106,11 @@ func (c Cluster) Put(ctx context.Context, r record.Record, secrets record.Secret
 	if err != nil {
 		return err
 	}
+	return c.Restore(ctx, r)
+}
+
+// Restore writes the resource alone. The Secret, which may hold newer credentials, is left as it is.
+func (c Cluster) Restore(ctx context.Context, r record.Record) error {
 	manifest, err := json.Marshal(object{
 		TypeMeta: metav1.TypeMeta{APIVersion: group + "/" + version, Kind: kind},
 		Metadata: metav1.ObjectMeta{Namespace: steps.Namespace, Name: c.Name},

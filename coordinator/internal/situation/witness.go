@@ -13,8 +13,9 @@ import (
 // also decides when the gates stop waiting for agents.
 const CoordinatorUnreachable finding.Code = "CoordinatorUnreachable"
 
-// PullPatience is that hold-off's default: the time from a kubelet's start to its first pull.
-const PullPatience = 45 * time.Second
+// PullPatience is that hold-off's default: the time from a kubelet's start to its first pull. It is
+// long, since the kubelet must first get the pause image, and a wrong guess skips the VIP's check.
+const PullPatience = 3 * time.Minute
 
 // The sources of a node's state, as evidence names them.
 const (

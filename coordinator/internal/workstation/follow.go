@@ -87,7 +87,7 @@ func (c Cluster) propose(ctx context.Context, current record.Record, options UpO
 	err = target.Propose(ctx, options.Spec, approved)
 	if errors.Is(err, store.ErrNotFound) {
 		// Somebody deleted the resource. The coordinator still has the record, so put it back.
-		if err = target.Put(ctx, current, c.Secrets); err == nil {
+		if err = target.Restore(ctx, current); err == nil {
 			err = target.Propose(ctx, options.Spec, approved)
 		}
 	}
