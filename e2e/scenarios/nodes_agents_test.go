@@ -70,7 +70,9 @@ func TestNodesBehindNAT(t *testing.T) {
 		if !report.Nodes[0].Ready || report.Step("traefik").State != "done" || report.Owner != "workstation" || report.Nodes[0].Agent.Connected {
 			t.Errorf("status = %+v, want a Ready node with its addons and no agent", report)
 		}
-		run.Kill()
+		if said := run.Kill().Stderr; strings.Contains(said, "cleared CoordinatorUnreachable") {
+			t.Error("up called the finding cleared as it became a blocker")
+		}
 		if found, _ := c.Status().Finding("CoordinatorUnreachable"); found.Severity != "blocker" || !strings.Contains(found.Summary, "192.168.77.10:") {
 			t.Errorf("with up dead, the finding is %+v", found)
 		}

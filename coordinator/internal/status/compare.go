@@ -21,6 +21,10 @@ func Compare(last, next Report) Changes {
 		before[step.Name] = step
 	}
 	changes := Changes{Raised: missingFrom(last.Findings, next.Findings), Cleared: missingFrom(next.Findings, last.Findings)}
+	// A finding whose severity has changed is raised again, and has not cleared.
+	changes.Cleared = slices.DeleteFunc(changes.Cleared, func(f finding.Finding) bool {
+		return slices.ContainsFunc(next.Findings, func(n finding.Finding) bool { return n.Code == f.Code && n.Subject == f.Subject })
+	})
 	for _, step := range next.Steps {
 		old := before[step.Name]
 		if step.State == steps.Done && old.State != steps.Done || step.Active() && (!old.Active() || old.WaitingFor != step.WaitingFor) {
