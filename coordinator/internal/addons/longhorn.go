@@ -31,7 +31,7 @@ type longhornVolume struct {
 // replica is the part of a Longhorn Replica that says whether it holds good data.
 type replica struct {
 	Metadata metav1.ObjectMeta `json:"metadata"`
-	Spec struct {
+	Spec     struct {
 		VolumeName string `json:"volumeName"`
 		NodeID     string `json:"nodeID"`
 		HealthyAt  string `json:"healthyAt"`

@@ -5,6 +5,7 @@ import (
 
 	"github.com/furrow-dev/furrow/coordinator/internal/addons"
 	"github.com/furrow-dev/furrow/coordinator/internal/situation"
+	"github.com/furrow-dev/furrow/coordinator/internal/spec"
 )
 
 // IngressService is the key of Traefik's load balancer in the Snapshot.
@@ -29,6 +30,9 @@ func addonStep(addon addons.Addon) Step {
 			return wait("the Kubernetes API")
 		}
 		if !addon.Installed(s.Kubernetes) {
+			if s.Spec.Addons.CNI.Type == spec.None && !slices.ContainsFunc(s.Nodes, func(n situation.Node) bool { return n.Kube.Ready }) {
+				return wait("you to install a CNI, since addons.cni.type is none")
+			}
 			gate := installGate(s, addon.Name)
 			if !gate.Done {
 				return gate

@@ -2,7 +2,6 @@ package steps
 
 import (
 	"github.com/furrow-dev/furrow/coordinator/internal/situation"
-	"github.com/furrow-dev/furrow/coordinator/internal/spec"
 	"github.com/furrow-dev/furrow/harvester"
 )
 
@@ -50,8 +49,7 @@ func pivotGate(s *situation.Situation) string {
 		return "the coordinator's image"
 	}
 	for _, node := range s.Nodes {
-		// With no CNI of ours no node becomes Ready, and the coordinator, on the host's network, needs none.
-		if !node.Kube.Ready && s.Spec.Addons.CNI.Type != spec.None {
+		if !node.Kube.Ready {
 			return node.Name + " to be Ready"
 		}
 		if !node.Agent.Connected {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/netip"
 	"reflect"
 	"strings"
 	"time"
@@ -77,7 +76,7 @@ func (c Cluster) propose(ctx context.Context, current record.Record, options UpO
 	if err != nil {
 		return err
 	}
-	client, err := world.KubeClient(cluster, func() []netip.Addr { return current.ControlPlaneAddresses() })
+	client, err := world.KubeClient(cluster, current.ControlPlaneAddresses)
 	if err != nil {
 		return err
 	}
