@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"encoding/pem"
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -24,9 +25,8 @@ import (
 func TestTrust(t *testing.T) {
 	lab := labtest.Start(t, labtest.Options{})
 	cluster := operator.New(t, lab, operator.Guide(t, "single-node"))
-	lab.Harvester("apply", "-f", filepath.Join(labtest.Root(t), "manifests", "harvester", "role.yaml"))
-	token := lab.Harvester("create", "token", "furrow", "--duration", "2h")
-	lab.Harvester("config", "set-credentials", "local", "--token", token)
+	lab.MustRun(labtest.Workstation, "cp", lab.HarvesterKubeconfig(), lab.HarvesterKubeconfig()+".admin")
+	token := issueToken(t, lab)
 	if denied := lab.Run(labtest.Workstation, "kubectl", "--kubeconfig", lab.HarvesterKubeconfig(), "get", "nodes"); denied.ExitCode == 0 {
 		t.Fatal("the role can list Harvester's hosts, so it is not the one in force")
 	}
@@ -38,7 +38,43 @@ func TestTrust(t *testing.T) {
 
 	t.Run("files are private", func(t *testing.T) { filesArePrivate(t, lab, butler) })
 	t.Run("no secret is shown", func(t *testing.T) { noSecretIsShown(t, cluster.For(t), token, built) })
+	t.Run("a revoked token is replaced", func(t *testing.T) { tokenIsReplaced(t, cluster.For(t)) })
 	t.Run("the state directory is lost", func(t *testing.T) { stateIsLost(t, cluster.For(t)) })
+}
+
+// issueToken makes the minimal role's account anew, which revokes its earlier tokens, and puts a token
+// of it in the workstation's kubeconfig.
+func issueToken(t *testing.T, lab *labtest.Lab) string {
+	admin := func(args ...string) string {
+		return lab.MustRun(labtest.Workstation, append([]string{"kubectl", "--kubeconfig", lab.HarvesterKubeconfig() + ".admin"}, args...)...)
+	}
+	admin("delete", "serviceaccount", "furrow", "--ignore-not-found")
+	admin("apply", "-f", filepath.Join(labtest.Root(t), "manifests", "harvester", "role.yaml"))
+	token := admin("create", "token", "furrow", "--duration", "2h")
+	lab.Harvester("config", "set-credentials", "local", "--token", token)
+	return token
+}
+
+func tokenIsReplaced(t *testing.T, cluster *operator.Cluster) {
+	lab := cluster.Lab
+	lab.MustRun(labtest.Workstation, "cp", lab.HarvesterKubeconfig(), lab.HarvesterKubeconfig()+".old")
+	issueToken(t, lab)
+	// The API server remembers a token for some seconds, and open watches outlast it.
+	labtest.Eventually(t, operator.Patience, func() error {
+		if lab.Run(labtest.Workstation, "kubectl", "--kubeconfig", lab.HarvesterKubeconfig()+".old", "get", "vm").ExitCode == 0 {
+			return errors.New("the old token still works")
+		}
+		return nil
+	})
+	lab.AddFault("watches-expired")
+	cluster.AwaitFinding("HarvesterUnauthorized", "no longer accepts")
+
+	cluster.Edit("providerConfig.harvester.kubeconfigPath: " + lab.HarvesterKubeconfig() + ".old")
+	if refusal := cluster.Furrow(2, "up", "-f", cluster.File).Stderr; !strings.Contains(refusal, "does not work either") {
+		t.Errorf("with a dead token in the file, up said: %s", refusal)
+	}
+	cluster.Edit("providerConfig.harvester.kubeconfigPath: " + lab.HarvesterKubeconfig())
+	cluster.Up().Ready()
 }
 
 func filesArePrivate(t *testing.T, lab *labtest.Lab, butler string) {

@@ -6,6 +6,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"path"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -94,19 +96,33 @@ func (c Cluster) Load(ctx context.Context) (r record.Record, secrets record.Secr
 
 // Put implements store.Store. The resource's spec becomes the record's.
 func (c Cluster) Put(ctx context.Context, r record.Record, secrets record.Secrets) error {
+	if err := c.putSecrets(ctx, secrets); err != nil {
+		return err
+	}
+	return c.Restore(ctx, r)
+}
+
+// ReplaceSecrets stores new secrets, and restarts the coordinators, which read them only as they start to lead.
+func (c Cluster) ReplaceSecrets(ctx context.Context, secrets record.Secrets) error {
+	if err := c.putSecrets(ctx, secrets); err != nil {
+		return err
+	}
+	restart := fmt.Appendf(nil, `{"spec": {"template": {"metadata": {"annotations": {"furrow.dev/restartedAt": %q}}}}}`, time.Now().Format(time.RFC3339Nano))
+	_, err := c.Kube.Typed.AppsV1().DaemonSets(steps.Namespace).
+		Patch(ctx, path.Base(steps.CoordinatorWorkload), types.MergePatchType, restart, metav1.PatchOptions{})
+	return err
+}
+
+func (c Cluster) putSecrets(ctx context.Context, secrets record.Secrets) error {
 	data, err := json.Marshal(secrets)
 	if err != nil {
 		return err
 	}
-	err = c.Kube.Apply(ctx, &corev1.Secret{
+	return c.Kube.Apply(ctx, &corev1.Secret{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"},
 		ObjectMeta: metav1.ObjectMeta{Namespace: steps.Namespace, Name: secretName},
 		Data:       map[string][]byte{secretKey: data},
 	})
-	if err != nil {
-		return err
-	}
-	return c.Restore(ctx, r)
 }
 
 // Restore writes the resource alone. The Secret, which may hold newer credentials, is left as it is.

@@ -26,6 +26,7 @@ const proposeTimeout = 30 * time.Second
 func (c Cluster) followCluster(ctx context.Context, options UpOptions) error {
 	var (
 		proposed bool
+		renewal  renewal
 		failure  error
 		last     status.State
 	)
@@ -37,6 +38,10 @@ func (c Cluster) followCluster(ctx context.Context, options UpOptions) error {
 		options.Feed.Publish(state)
 		if state.Snapshot.Local.Side != harvester.OwnerCluster {
 			return true
+		}
+		var renewing bool
+		if renewing, failure = renewal.follow(ctx, &c, state, options.Spec); renewing || failure != nil {
+			return failure == nil
 		}
 		current := len(spec.Changes(state.Record.Spec, options.Spec)) == 0
 		if !proposed && (!current || state.Snapshot.Local.RefusedChange != "" || len(state.Record.Unapproved()) > 0) {
@@ -72,17 +77,12 @@ func (c Cluster) propose(ctx context.Context, current record.Record, options UpO
 	if err != nil {
 		return InputError{err}
 	}
-	cluster, err := talos.Open(c.Secrets.Talos, current.Spec)
-	if err != nil {
-		return err
-	}
-	client, err := world.KubeClient(cluster, current.ControlPlaneAddresses)
+	target, err := c.resource(current)
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, proposeTimeout)
 	defer cancel()
-	target := resource.Cluster{Kube: client, Name: current.Name()}
 	err = target.Propose(ctx, options.Spec, approved)
 	if errors.Is(err, store.ErrNotFound) {
 		// Somebody deleted the resource. The coordinator still has the record, so put it back.
@@ -94,6 +94,16 @@ func (c Cluster) propose(ctx context.Context, current record.Record, options UpO
 		return fmt.Errorf("send the cluster file to the cluster: %w", err)
 	}
 	return nil
+}
+
+// resource reaches the cluster's FurrowCluster with the cluster's own keys.
+func (c Cluster) resource(current record.Record) (resource.Cluster, error) {
+	cluster, err := talos.Open(c.Secrets.Talos, current.Spec)
+	if err != nil {
+		return resource.Cluster{}, err
+	}
+	client, err := world.KubeClient(cluster, current.ControlPlaneAddresses)
+	return resource.Cluster{Kube: client, Name: current.Name()}, err
 }
 
 // approvals checks the change, and returns the UIDs of the VMs that it removes.
