@@ -155,6 +155,7 @@ func (k *killer) atHeld(trap *writeTrap, run *operator.Run, held heldWrite, mome
 			k.t.Fatalf("the lock file says %q (%v), want a pid", note, err)
 		}
 		k.cluster.Lab.MustRun(labtest.Workstation, "sh", "-c", "kill -STOP "+string(pid[1]))
+		trap.letPass(held.kubeWrite)
 		held.admit <- true
 		labtest.Eventually(k.t, killPatience, func() error { return trap.stored(held.request) })
 	}

@@ -14,6 +14,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -127,6 +128,14 @@ func (w *writeTrap) arm(writes []kubeWrite) {
 	defer w.mu.Unlock()
 	close(w.sprung)
 	w.armed, w.sprung = writes, make(chan struct{})
+}
+
+// letPass stops holding one kind of write. The API server asks again about a patch that meets a
+// concurrent change, as a Node's often does, and that second question must not be held.
+func (w *writeTrap) letPass(write kubeWrite) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.armed = slices.DeleteFunc(slices.Clone(w.armed), func(armed kubeWrite) bool { return armed == write })
 }
 
 func (w *writeTrap) ServeHTTP(reply http.ResponseWriter, r *http.Request) {
