@@ -46,7 +46,7 @@ func (c *Cluster) sendCredentials(ctx context.Context, state status.State, path 
 	kubeconfig, err := provenKubeconfig(ctx, state.Record, path)
 	if err != nil {
 		if hasFinding(state, diagnosis.HarvesterUnreachable) {
-			return false, nil //nolint:nilerr // Harvester may be away for everyone, which the finding already says
+			return false, nil // Harvester may be away for everyone, which the finding already says
 		}
 		return false, InputError{fmt.Errorf("the cluster's credentials for Harvester are refused, and %s does not work either: %w; "+
 			"download a new kubeconfig to it", path, err)}
