@@ -25,7 +25,7 @@ have() { command -v "$1" >/dev/null; }
 programs_of() {
 	case $1 in
 	lab) echo kube-apiserver kube-controller-manager kube-scheduler kubelet kube-proxy kubectl talosctl helm \
-		containerd containerd-shim-runc-v2 runc cni-plugins nft dnsmasq ip newuidmap newgidmap ;;
+		containerd containerd-shim-runc-v2 runc cni-plugins nft dnsmasq ip newuidmap newgidmap curl pgrep ;;
 	lint) echo golangci-lint buf ;;
 	monitoring) echo prometheus promtool prometheus-alertmanager chromium ;;
 	*) return 1 ;;
@@ -97,8 +97,9 @@ debian_package() {
 	dnsmasq) echo dnsmasq-base ;;
 	ip) echo iproute2 ;;
 	new[ug]idmap) echo uidmap ;;
+	pgrep) echo procps ;;
 	promtool) echo prometheus promtool ;; # a package of its own only in newer releases
-	runc | prometheus | prometheus-alertmanager | chromium) echo "$1" ;;
+	curl | runc | prometheus | prometheus-alertmanager | chromium) echo "$1" ;;
 	esac
 }
 
