@@ -69,14 +69,3 @@ func resolve(entries []entry, cluster shape) ([]Addon, error) {
 	}
 	return plan, nil
 }
-
-// Namespaces lists the namespaces that addons are installed into, each once.
-func Namespaces(plan []Addon) []string {
-	var namespaces []string
-	for _, addon := range plan {
-		if !slices.Contains(namespaces, addon.Namespace) {
-			namespaces = append(namespaces, addon.Namespace)
-		}
-	}
-	return namespaces
-}

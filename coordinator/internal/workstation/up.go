@@ -132,9 +132,12 @@ func (u *upRun) build(ctx context.Context) (status.State, error) {
 
 // preflightFailed waits for every check to have been tried, so that all blockers are shown at once.
 func preflightFailed(state status.State) bool {
-	preflight, s := state.Report.Steps[0], state.Situation()
-	return preflight.State != steps.Done && finding.AnyBlocker(state.Report.Findings) &&
-		!slices.ContainsFunc(preflight.Actions, func(a steps.Action) bool { return !a.In(s).Tried() })
+	preflight := state.Report.Steps[0]
+	if preflight.State == steps.Done || !finding.AnyBlocker(state.Report.Findings) {
+		return false
+	}
+	s := state.Situation()
+	return !slices.ContainsFunc(preflight.Actions, func(a steps.Action) bool { return !a.In(s).Tried() })
 }
 
 func hasFinding(state status.State, code finding.Code) bool {
