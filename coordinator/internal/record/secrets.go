@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/furrow-dev/furrow/coordinator/internal/pki"
+	"github.com/furrow-dev/furrow/coordinator/internal/spec"
 )
 
 // Secrets are a cluster's keys. They are stored beside the record, and appear in no view of it.
@@ -17,6 +18,8 @@ type Secrets struct {
 	GossipKey []byte `json:"gossipKey"`
 	// HarvesterKubeconfig names no other file.
 	HarvesterKubeconfig []byte `json:"harvesterKubeconfig"`
+	// Files holds the local files that the spec names. Any of them may be secret.
+	Files spec.Contents `json:"files,omitempty"`
 }
 
 // AgentsKey is the key that the agents gossip with. It changes with each node that is removed.

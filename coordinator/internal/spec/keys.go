@@ -60,6 +60,8 @@ func fileKeys(o options) key {
 			table("deadlines", "By kind of step, how long a step may go without progress.", o.stepKinds, duration(time.Second)),
 			table("holdOffs", "By finding code, how long a condition must last before it is reported.", o.codes, duration(0))),
 		providerKeys(o),
+		healingKeys(),
+		backupKeys(),
 	}, tenancyKeys()...)...)
 }
 

@@ -17,6 +17,8 @@ type File struct {
 	Spec Spec `json:"spec"`
 	// Notes are warnings, such as about keys that have no effect, in the order of the file.
 	Notes []Problem `json:"notes,omitempty"`
+	// Contents holds the local files that the spec names.
+	Contents Contents `json:"-"`
 }
 
 // Option changes how a file is read.
@@ -100,6 +102,7 @@ func Parse(name string, data []byte, dir string, opts ...Option) (File, error) {
 		r.resolveNetwork(&doc)
 		r.resolveHarvester(&doc.ProviderConfig.Harvester, dir, o.kubeconfig)
 		r.checkPlatform(doc.Spec)
+		r.checkBackup(doc.Backup)
 	}
 	if len(r.problems) > 0 {
 		return File{}, r.invalid()

@@ -16,6 +16,8 @@ type Spec struct {
 	Images         Images         `json:"images,omitzero"`
 	Diagnosis      Diagnosis      `json:"diagnosis,omitzero"`
 	ProviderConfig ProviderConfig `json:"providerConfig"`
+	Healing        Healing        `json:"healing,omitzero"`
+	Backup         Backup         `json:"backup,omitzero"`
 	Tenancy
 }
 

@@ -2,7 +2,6 @@ package world
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/furrow-dev/furrow/coordinator/internal/addons"
@@ -22,7 +21,7 @@ func (w *World) Do(ctx context.Context, s *situation.Situation, graph steps.Grap
 		w.checkHarvester(ctx, s)
 		return nil
 	case steps.FetchChart:
-		return w.installer.Fetch(ctx, addon)
+		return w.fetchChart(ctx, s, addon)
 	case steps.BuildImage:
 		return w.buildImage(s, action.Subject)
 	case steps.ProbeVIP:
@@ -58,9 +57,9 @@ func (w *World) write(ctx context.Context, s *situation.Situation, addon addons.
 	case steps.DeleteNode:
 		return w.deleteNode(ctx, action.Subject)
 	case steps.Install:
-		return w.installer.Install(ctx, addon, addons.Facts{VIPLink: commonLink(s.ControlPlanes())})
+		return w.install(ctx, s, addon)
 	case steps.Prove:
-		return w.installer.Prove(ctx, addon)
+		return w.prove(ctx, s, addon)
 	case steps.DeployAgents:
 		agents := agentpod.DaemonSet(action.Subject)
 		return w.Kube.Apply(ctx, &agents)
@@ -70,40 +69,6 @@ func (w *World) write(ctx context.Context, s *situation.Situation, addon addons.
 		return w.handOver(ctx, s, hold)
 	}
 	return fmt.Errorf("unknown action %s", action.Key())
-}
-
-func (w *World) checkHarvester(ctx context.Context, s *situation.Situation) {
-	machines := make([]harvester.Machine, len(s.Nodes))
-	for i, node := range s.Nodes {
-		machines[i] = machine(node)
-	}
-	result := w.harvester.Check(ctx, machines)
-	if ctx.Err() == nil {
-		w.Board.Update(func(s *snapshot.Snapshot) { s.Preflight = &result })
-	}
-}
-
-// createVM lets a rejected token or a missing right be tried again, since an administrator can mend either.
-func (w *World) createVM(ctx context.Context, node situation.Node) error {
-	err := w.harvester.Create(ctx, machine(node))
-	failure := harvester.FailureOf(err)
-	w.Board.Update(func(s *snapshot.Snapshot) { s.Local.WriteFailure = failure })
-	if failure != nil {
-		return errors.New(err.Error())
-	}
-	return err
-}
-
-func machine(node situation.Node) harvester.Machine {
-	m := harvester.Machine{
-		Name: node.Name, Pool: string(node.Role),
-		Incarnation: node.Record.Incarnation, UUID: node.Record.UUID, MAC: node.Record.MAC,
-		CPU: node.CPU, MemoryMiB: node.MemoryMB, RootGiB: node.DiskGB,
-	}
-	for _, volume := range node.Volumes {
-		m.Disks = append(m.Disks, harvester.Disk{Serial: volume.Serial, SizeGiB: volume.SizeGB, StorageClass: volume.StorageClass})
-	}
-	return m
 }
 
 // buildImage keeps the recorded image while it is on disk, so that a newer Furrow resuming a run
@@ -126,21 +91,4 @@ func (w *World) buildImage(s *situation.Situation, name string) (err error) {
 		}
 	})
 	return nil
-}
-
-// commonLink is the name of the link that has each node's MAC, or empty unless all known ones agree.
-func commonLink(nodes []situation.Node) string {
-	name := ""
-	for _, node := range nodes {
-		for _, link := range node.Talos.Links {
-			if link.MAC != node.Record.MAC {
-				continue
-			}
-			if name != "" && name != link.Name {
-				return ""
-			}
-			name = link.Name
-		}
-	}
-	return name
 }
