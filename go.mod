@@ -262,3 +262,5 @@ exclude k8s.io/kube-openapi v0.31.0
 replace go.uber.org/zap => go.uber.org/zap v1.27.1
 
 replace github.com/spf13/cast => github.com/spf13/cast v1.7.0
+
+replace github.com/spf13/viper => github.com/spf13/viper v1.20.1
