@@ -33,9 +33,17 @@ func Changes(old, next Spec) []Change {
 	return changes
 }
 
+// summarised is a value that is too long or too secret to show. Its summary is empty when it is unset, and differs
+// whenever its effect does.
+type summarised interface{ summary() string }
+
 // flatten writes each single value under its path. Unlike JSON it keeps zero numbers, so that a first worker reads
 // as a change from 0.
 func flatten(into map[string]string, path string, v reflect.Value) {
+	if short, ok := reflect.TypeAssert[summarised](v); ok && v.Kind() != reflect.Pointer {
+		into[path] = short.summary()
+		return
+	}
 	if marshaler, ok := reflect.TypeAssert[encoding.TextMarshaler](v); ok {
 		text, _ := marshaler.MarshalText() // addresses and durations always encode
 		into[path] = string(text)
@@ -60,7 +68,11 @@ func flatten(into map[string]string, path string, v reflect.Value) {
 		}
 	case reflect.Map:
 		for name, content := range v.Seq2() {
-			flatten(into, join(path, name.String()), content)
+			entry := join(path, name.String())
+			flatten(into, entry, content)
+			if content.Kind() == reflect.String && content.Len() == 0 {
+				into[entry] = `""` // a label with no value is not an absent one
+			}
 		}
 	default:
 		into[path] = fmt.Sprint(v)

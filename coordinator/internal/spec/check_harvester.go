@@ -11,7 +11,7 @@ import (
 func (r *reader) resolveHarvester(h *Harvester, dir, override string) {
 	const kubeconfigKey = "providerConfig.harvester.kubeconfigPath"
 	for _, name := range []*string{&h.NetworkName, &h.ImageName} {
-		if !strings.Contains(*name, "/") {
+		if *name != "" && !strings.Contains(*name, "/") {
 			*name = h.Namespace + "/" + *name
 		}
 	}
@@ -32,7 +32,7 @@ func (r *reader) resolveHarvester(h *Harvester, dir, override string) {
 func absolute(path, dir string) (string, error) {
 	switch first, rest, _ := strings.Cut(path, "/"); {
 	case strings.Contains(path, "\n"):
-		return "", errors.New("has several lines; save the kubeconfig to a file, and write that file's path")
+		return "", errors.New("has several lines; save the text to a file, and write that file's path")
 	case first == "~":
 		home, err := os.UserHomeDir()
 		if err != nil {

@@ -27,7 +27,12 @@ type Option func(*options)
 type options struct {
 	kubeconfig       string
 	stepKinds, codes []string
+	noLocalFiles     bool
 }
+
+// WithoutLocalFiles never touches the disk: a local file must be in its resolved form, with its digest, and
+// File.Contents stays empty.
+func WithoutLocalFiles() Option { return func(o *options) { o.noLocalFiles = true } }
 
 // WithKubeconfig overrides providerConfig.harvester.kubeconfigPath, which the file may then leave out. A relative
 // path starts from the working directory. An empty one changes nothing.
@@ -83,7 +88,10 @@ type document struct {
 // A file that is wrong gives an *Invalid with every problem that could be found.
 func Parse(name string, data []byte, dir string, opts ...Option) (File, error) {
 	o := collect(opts)
-	r := &reader{report: &report{file: name}, root: fileKeys(o), places: map[string]position{}, refused: map[string]bool{}}
+	r := &reader{report: &report{file: name}, root: fileKeys(o), dir: dir, places: map[string]position{}, refused: map[string]bool{}}
+	if !o.noLocalFiles {
+		r.contents = Contents{}
+	}
 	root := r.parseYAML(data)
 	if root == nil {
 		return File{}, r.invalid()
@@ -107,7 +115,7 @@ func Parse(name string, data []byte, dir string, opts ...Option) (File, error) {
 	if len(r.problems) > 0 {
 		return File{}, r.invalid()
 	}
-	return File{Spec: doc.Spec, Notes: inFileOrder(r.notes)}, nil
+	return File{Spec: doc.Spec, Notes: inFileOrder(r.notes), Contents: r.contents.only(doc.LocalFiles())}, nil
 }
 
 // toDocument types the reader's data. It goes through JSON, so that a Spec's JSON and the file cannot drift apart.

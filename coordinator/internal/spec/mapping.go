@@ -15,6 +15,15 @@ type pair struct {
 
 // pairs lists a mapping's keys: its own, then those that merges (<<) add. It reports duplicates, in any letter case.
 func (r *reader) pairs(path string, mapping *yaml.Node) []pair {
+	return r.pairsBy(strings.ToLower, path, mapping)
+}
+
+// exactPairs is pairs for names in which letter case counts.
+func (r *reader) exactPairs(path string, mapping *yaml.Node) []pair {
+	return r.pairsBy(func(name string) string { return name }, path, mapping)
+}
+
+func (r *reader) pairsBy(identity func(string) string, path string, mapping *yaml.Node) []pair {
 	var own, merged []pair
 	seen := map[string]position{}
 	for i := 0; i+1 < len(mapping.Content) && !r.full(); i += 2 {
@@ -24,27 +33,27 @@ func (r *reader) pairs(path string, mapping *yaml.Node) []pair {
 			continue
 		}
 		p := pair{name: trim(name.Value), at: at, value: content}
-		if first, duplicate := seen[strings.ToLower(p.name)]; duplicate {
+		if first, duplicate := seen[identity(p.name)]; duplicate {
 			r.failAt(at, join(path, printable(p.name)), "duplicate key, already set on line %d; keep one of the two", first.line)
 			continue
 		}
-		seen[strings.ToLower(p.name)] = at
+		seen[identity(p.name)] = at
 		if name.ShortTag() == "!!merge" {
-			merged = r.merged(path, p)
+			merged = r.merged(identity, path, p)
 		} else {
 			own = append(own, p)
 		}
 	}
 	for _, p := range merged {
-		if _, overridden := seen[strings.ToLower(p.name)]; !overridden {
-			seen[strings.ToLower(p.name)] = p.at
+		if _, overridden := seen[identity(p.name)]; !overridden {
+			seen[identity(p.name)] = p.at
 			own = append(own, p)
 		}
 	}
 	return own
 }
 
-func (r *reader) merged(path string, merge pair) []pair {
+func (r *reader) merged(identity func(string) string, path string, merge pair) []pair {
 	sources := []*yaml.Node{merge.value}
 	if merge.value.Kind == yaml.SequenceNode {
 		sources = merge.value.Content
@@ -55,7 +64,7 @@ func (r *reader) merged(path string, merge pair) []pair {
 			r.failAt(merge.at, path, "<< can merge only blocks of keys; write <<: *name, with &name on a block")
 			continue
 		}
-		merged = append(merged, r.pairs(path, source)...)
+		merged = append(merged, r.pairsBy(identity, path, source)...)
 	}
 	return merged
 }

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -23,8 +24,17 @@ type Node struct {
 	MemoryMB int
 	DiskGB   int
 	Volumes  []Volume
-	// Schedulable is true for workers, and for control planes when there are no workers.
+	// Schedulable is true where pods that tolerate nothing run: on workers with no NoSchedule or NoExecute taint, and
+	// on control planes when there are no such workers.
 	Schedulable bool
+	// Pool is ControlPlanePool, DefaultPool or a named pool's name.
+	Pool   string
+	Labels map[string]string
+	Taints []Taint
+	// Address is set only with Static addressing.
+	Address netip.Prefix
+	// MAC is in lower case with colons, or empty when the file leaves it to Furrow.
+	MAC string
 }
 
 // Volume is a data disk, and where the node mounts it.
@@ -39,43 +49,82 @@ type Volume struct {
 // MountPath is where Talos mounts the volume.
 func (v Volume) MountPath() string { return "/var/mnt/" + v.Name }
 
-// Nodes lists the control planes, then the workers.
-func (s Spec) Nodes() []Node {
-	c := s.Cluster
-	return slices.Concat(
-		c.ControlPlane.nodes(c.Name+"-cp", ControlPlane, c.Workers.Replicas == 0),
-		c.Workers.nodes(c.Name+"-worker", Worker, true),
-	)
+// The names of the two pools that every cluster file may have.
+const (
+	ControlPlanePool = "cp"
+	DefaultPool      = "worker"
+)
+
+// namedPool is a pool with its place in the file.
+type namedPool struct {
+	*Pool
+	name, path string
+	role       Role
 }
 
-// StorageNodes lists the nodes that give Longhorn a disk: the schedulable ones with data disks, or,
-// when none has any, all schedulable ones, with their system disks.
-func (s Spec) StorageNodes() []Node {
-	if s.Addons.Storage.Type == None {
-		return nil
+func (c *Cluster) pools() []namedPool {
+	pools := []namedPool{
+		{&c.ControlPlane, ControlPlanePool, "cluster.controlPlane", ControlPlane},
+		{&c.Workers, DefaultPool, "cluster.workers", Worker},
 	}
-	nodes := slices.DeleteFunc(s.Nodes(), func(n Node) bool { return !n.Schedulable })
-	withDisks := slices.DeleteFunc(slices.Clone(nodes), func(n Node) bool { return len(n.Volumes) == 0 })
-	if len(withDisks) > 0 {
-		return withDisks
+	for i := range c.WorkerPools {
+		p := &c.WorkerPools[i]
+		pools = append(pools, namedPool{&p.Pool, p.Name, fmt.Sprintf("cluster.workerPools[%d]", i), Worker})
+	}
+	return pools
+}
+
+// schedulable reports whether pods that tolerate nothing run on the pool.
+func (c *Cluster) schedulable(p namedPool) bool {
+	if p.role == Worker {
+		return !slices.ContainsFunc(p.Taints, Taint.repels)
+	}
+	return !slices.ContainsFunc(c.pools(), func(p namedPool) bool { return p.role == Worker && p.Replicas > 0 && c.schedulable(p) })
+}
+
+// Nodes lists the control planes, then the workers, then those of each named pool.
+func (s Spec) Nodes() []Node {
+	var nodes []Node
+	for _, p := range s.Cluster.pools() {
+		nodes = append(nodes, p.nodes(s.Cluster.Name, s.Cluster.schedulable(p))...)
 	}
 	return nodes
 }
 
-func (p Pool) nodes(prefix string, role Role, schedulable bool) []Node {
+// StorageNodes lists the nodes that give Longhorn a disk: the workers, tainted or not, and schedulable control planes
+// with data disks, or, when none has any, all schedulable nodes, with their system disks.
+func (s Spec) StorageNodes() []Node {
+	if s.Addons.Storage.Type == None {
+		return nil
+	}
+	withDisks := slices.DeleteFunc(s.Nodes(), func(n Node) bool { return len(n.Volumes) == 0 || n.Role == ControlPlane && !n.Schedulable })
+	if len(withDisks) > 0 {
+		return withDisks
+	}
+	return slices.DeleteFunc(s.Nodes(), func(n Node) bool { return !n.Schedulable })
+}
+
+func (p namedPool) nodes(cluster string, schedulable bool) []Node {
 	var volumes []Volume
 	for i, disk := range p.ExtraDisks {
 		name := "longhorn"
 		if i > 0 {
 			name = fmt.Sprintf("longhorn-%d", i)
 		}
+		disk.StorageClass = cmp.Or(disk.StorageClass, p.StorageClass)
 		volumes = append(volumes, Volume{Disk: disk, Name: name, Serial: fmt.Sprintf("data%d", i)})
 	}
 	nodes := make([]Node, p.Replicas)
 	for i := range nodes {
 		nodes[i] = Node{
-			Name: fmt.Sprintf("%s-%d", prefix, i), Role: role, Schedulable: schedulable,
-			CPU: p.CPU, MemoryMB: p.MemoryMB, DiskGB: p.DiskGB, Volumes: volumes,
+			Name: fmt.Sprintf("%s-%s-%d", cluster, p.name, i), Role: p.role, Pool: p.name, Schedulable: schedulable,
+			CPU: p.CPU, MemoryMB: p.MemoryMB, DiskGB: p.DiskGB, Volumes: volumes, Labels: p.Labels, Taints: p.Taints,
+		}
+		if i < len(p.Addresses) {
+			nodes[i].Address = p.Addresses[i]
+		}
+		if i < len(p.MACs) {
+			nodes[i].MAC = p.MACs[i]
 		}
 	}
 	return nodes

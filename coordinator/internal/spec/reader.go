@@ -13,6 +13,10 @@ import (
 type reader struct {
 	*report
 	root key
+	// dir is where relative paths start.
+	dir string
+	// contents holds the local files read so far. It is nil when the disk must not be touched.
+	contents Contents
 	// places holds where each key is written, by path.
 	places map[string]position
 	// refused holds the paths that have a problem, so that checks do not report its consequences.
@@ -33,6 +37,8 @@ func (r *reader) read(k key, path string, n *yaml.Node) any {
 		return nil
 	case hasCustomTag(n):
 		r.fail(path, "YAML tags are not supported; remove the tag, or quote a value that starts with !")
+	case k.form != nil:
+		return k.form.read(r, path, n)
 	case k.scalar != nil && n.Kind == yaml.ScalarNode:
 		return r.readScalar(k, path, n.Value)
 	case k.scalar != nil:
@@ -132,7 +138,7 @@ func holdsAnchors(n *yaml.Node) bool {
 
 func (r *reader) readList(k key, path string, n *yaml.Node) any {
 	items := n.Content
-	if n.Kind == yaml.ScalarNode && k.item.scalar != nil {
+	if n.Kind == yaml.ScalarNode && (k.item.scalar != nil || k.item.form != nil) {
 		items = []*yaml.Node{n}
 	} else if n.Kind != yaml.SequenceNode {
 		r.fail(path, `must be a list; start each item with "- " on a line of its own`)

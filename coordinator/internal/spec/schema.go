@@ -43,6 +43,8 @@ func Schema(opts ...Option) ([]byte, error) {
 func (k key) schema() schemaNode {
 	var s schemaNode
 	switch {
+	case k.form != nil:
+		s = k.form.schema
 	case k.scalar != nil:
 		s = k.scalar.schema
 	case k.item != nil:

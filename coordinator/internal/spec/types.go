@@ -14,6 +14,7 @@ type Spec struct {
 	Addons         Addons         `json:"addons"`
 	Agent          Agent          `json:"agent"`
 	Images         Images         `json:"images,omitzero"`
+	Registries     Registries     `json:"registries,omitzero"`
 	Diagnosis      Diagnosis      `json:"diagnosis,omitzero"`
 	ProviderConfig ProviderConfig `json:"providerConfig"`
 	Healing        Healing        `json:"healing,omitzero"`
@@ -36,6 +37,8 @@ type Cluster struct {
 	Topology     Topology `json:"topology"`
 	ControlPlane Pool     `json:"controlPlane"`
 	Workers      Pool     `json:"workers,omitzero"`
+	// WorkerPools holds the named pools, in the order of the file. A pool may have no replicas.
+	WorkerPools []WorkerPool `json:"workerPools,omitempty"`
 }
 
 // Pool is a number of like machines.
@@ -45,6 +48,19 @@ type Pool struct {
 	MemoryMB   int    `json:"memoryMB"`
 	DiskGB     int    `json:"diskGB"`
 	ExtraDisks []Disk `json:"extraDisks,omitempty"`
+	// StorageClass is the class of the data disks that name none.
+	StorageClass string            `json:"storageClass,omitempty"`
+	Labels       map[string]string `json:"labels,omitempty"`
+	Taints       []Taint           `json:"taints,omitempty"`
+	// Addresses and MACs go to the machines in order. Either may list more than there are machines.
+	Addresses []netip.Prefix `json:"addresses,omitempty"`
+	MACs      []string       `json:"macs,omitempty"`
+}
+
+// WorkerPool is a pool of workers with a name of its own.
+type WorkerPool struct {
+	Name string `json:"name"`
+	Pool
 }
 
 // Disk is a data disk.
@@ -62,7 +78,34 @@ type Network struct {
 	LoadBalancerPool Range      `json:"loadBalancerPool,omitzero"`
 	MTU              int        `json:"mtu,omitempty"`
 	JumboFrames      bool       `json:"jumboFrames,omitempty"`
+	Addressing       Addressing `json:"addressing,omitempty"`
+	// Gateway is set only with Static addressing, and may be unset on a network with no router.
+	Gateway    netip.Addr   `json:"gateway,omitzero"`
+	DNSServers []netip.Addr `json:"dnsServers,omitempty"`
+	VIPMode    VIPMode      `json:"vipMode,omitempty"`
+	Proxy      Proxy        `json:"proxy,omitzero"`
+	// CARoots holds PEM files of certificate authorities to trust beside the usual ones.
+	CARoots []LocalFile `json:"caRoots,omitempty"`
 }
+
+// Addressing says how nodes get their addresses.
+type Addressing string
+
+// The ways of addressing. The default resolves to the empty string, whether or not the file spells it out.
+const (
+	DHCP        Addressing = ""
+	Static      Addressing = "static"
+	ManagedDHCP Addressing = "managed-dhcp"
+)
+
+// VIPMode says what holds the VIP.
+type VIPMode string
+
+// The VIP modes. The default resolves to the empty string, whether or not the file spells it out.
+const (
+	KubeVIP  VIPMode = ""
+	TalosVIP VIPMode = "talos"
+)
 
 // Range is the addresses from Start to End, both included. The zero Range is empty.
 type Range struct {
@@ -76,6 +119,9 @@ type Talos struct {
 	Version     string   `json:"version"`
 	Schematic   string   `json:"schematic,omitempty"`
 	TimeServers []string `json:"timeServers,omitempty"`
+	// DiscoveryService is a URL, None, or empty for Talos's public service.
+	DiscoveryService string  `json:"discoveryService,omitempty"`
+	Patches          []Patch `json:"patches,omitempty"`
 }
 
 // Kubernetes picks the Kubernetes release.
@@ -139,7 +185,7 @@ type ProviderConfig struct {
 type Harvester struct {
 	KubeconfigPath string `json:"kubeconfigPath"`
 	Namespace      string `json:"namespace"`
-	// NetworkName and ImageName are written namespace/name.
+	// NetworkName and ImageName are written namespace/name. With no ImageName, Furrow imports the image.
 	NetworkName string `json:"networkName"`
-	ImageName   string `json:"imageName"`
+	ImageName   string `json:"imageName,omitempty"`
 }
