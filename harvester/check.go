@@ -46,6 +46,9 @@ type survey struct {
 	longhornSettings reading[setting]
 
 	missingRights reading[Right]
+
+	// leaving is a VM whose instance will make way for the machines that are checked.
+	leaving VM
 }
 
 func (c *Client) survey(ctx context.Context) *survey {
@@ -114,7 +117,7 @@ func (c *Client) Check(ctx context.Context, machines []Machine) Preflight {
 	}
 	p.optional("rights", s.missingRights.err)
 	p.NamespaceMissing = s.namespaces.err == nil && len(s.namespaces.items) == 0
-	p.VMs = t.describeVMs(s.vms.items, s.instances.items, nil)
+	p.VMs = t.describeVMs(s.vms.items, s.instances.items, s.claims.items, nil)
 	wanted := p.checkNames(t, s, machines)
 	if len(wanted) == 0 || s.vms.err != nil {
 		return p

@@ -55,9 +55,7 @@ func (c *Client) create(ctx context.Context, m Machine) error {
 
 // exists reports whether a VM has the machine's name. If that VM is not the machine, the error says why.
 func (c *Client) exists(ctx context.Context, m Machine) (bool, error) {
-	named := c.target.inNamespace(kindVM)
-	named.fields = "metadata.name=" + m.Name
-	vms, err := list[kubevirtv1.VirtualMachine](ctx, c, named)
+	vms, err := list[kubevirtv1.VirtualMachine](ctx, c, c.target.named(kindVM, m.Name))
 	if err != nil || len(vms) == 0 {
 		return false, err
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -25,7 +26,7 @@ const (
 type property struct {
 	vms    []kubevirtv1.VirtualMachine
 	claims []corev1.PersistentVolumeClaim
-	// lent maps a claim to the VM of somebody else's that has it as a disk.
+	// lent maps a claim to a VM that stays and has it as a disk.
 	lent map[string]string
 }
 
@@ -55,12 +56,34 @@ func (c *Client) Destroy(ctx context.Context, progress func(string)) error {
 }
 
 // Remove removes one machine's VM, which must be ours and have that UID, and its disks, and waits until
-// they are gone. It can be repeated.
+// they are gone. It can be repeated. It takes the disks that any incarnation has left: RemoveIncarnation
+// is for a name that will be used again.
 func (c *Client) Remove(ctx context.Context, machine, vmUID string) error {
+	return c.removeMachine(ctx, machine, vmUID, "")
+}
+
+// RemoveIncarnation is Remove for one incarnation. It never touches another's VM or disks, so it
+// succeeds once this one's are gone, even if its successor exists. The VM may be gone already.
+func (c *Client) RemoveIncarnation(ctx context.Context, machine string, incarnation int, vmUID string) error {
+	return c.removeMachine(ctx, machine, vmUID, strconv.Itoa(incarnation))
+}
+
+// removeMachine takes an empty incarnation for all.
+func (c *Client) removeMachine(ctx context.Context, machine, vmUID, incarnation string) error {
+	prefix := machine + "-" + c.target.uidPrefix() + "-"
+	if incarnation != "" {
+		prefix += incarnation + "-"
+	}
 	err := c.removeAll(ctx, func(owned property) (property, error) {
-		owned.vms = slices.DeleteFunc(owned.vms, func(vm kubevirtv1.VirtualMachine) bool { return vm.Name != machine })
+		owned.vms = slices.DeleteFunc(owned.vms, func(vm kubevirtv1.VirtualMachine) bool {
+			spared := vm.Name != machine || incarnation != "" && vm.Labels[labelIncarnation] != incarnation
+			if spared {
+				owned.lend(&vm)
+			}
+			return spared
+		})
 		owned.claims = slices.DeleteFunc(owned.claims, func(claim corev1.PersistentVolumeClaim) bool {
-			return !strings.HasPrefix(claim.Name, machine+"-"+c.target.uidPrefix()+"-")
+			return !strings.HasPrefix(claim.Name, prefix)
 		})
 		if len(owned.vms) > 0 && string(owned.vms[0].UID) != vmUID {
 			return owned, permanentf("its UID is %s, and the approval names %q", owned.vms[0].UID, vmUID)
@@ -134,14 +157,18 @@ func (c *Client) property(ctx context.Context) (property, error) {
 			owned.vms = append(owned.vms, vm)
 			continue
 		}
-		for _, name := range claimsOf(&vm) {
-			owned.lent[name] = vm.Name
-		}
+		owned.lend(&vm)
 	}
 	owned.claims = slices.DeleteFunc(claims, func(claim corev1.PersistentVolumeClaim) bool {
 		return !c.target.ownsClaim(claim.Name)
 	})
 	return owned, nil
+}
+
+func (p property) lend(to *kubevirtv1.VirtualMachine) {
+	for _, name := range claimsOf(to) {
+		p.lent[name] = to.Name
+	}
 }
 
 func (p property) names() []string {
@@ -170,9 +197,12 @@ func (c *Client) remove(ctx context.Context, owned property) error {
 	return group.Wait()
 }
 
-// deleteVM names only our claims for removal, since Harvester deletes whichever are named.
+// deleteVM names only the VM's own claims for removal, since Harvester deletes whichever are named.
 func (c *Client) deleteVM(ctx context.Context, vm *kubevirtv1.VirtualMachine, lent map[string]string) error {
-	claims := slices.DeleteFunc(claimsOf(vm), func(name string) bool { return !c.target.ownsClaim(name) || lent[name] != "" })
+	claims := slices.DeleteFunc(claimsOf(vm), func(name string) bool {
+		own := c.target.ownsClaim(name) && strings.HasPrefix(name, vm.Name+"-"+c.target.uidPrefix()+"-"+vm.Labels[labelIncarnation]+"-")
+		return !own || lent[name] != ""
+	})
 	// With the version in it, the patch applies only to the very VM that was judged.
 	patch, err := json.Marshal(map[string]metav1.ObjectMeta{"metadata": {
 		ResourceVersion: vm.ResourceVersion,
@@ -202,7 +232,7 @@ func (c *Client) deleteClaims(ctx context.Context, owned property) error {
 	for i := range owned.claims {
 		claim := &owned.claims[i]
 		if user := owned.lent[claim.Name]; user != "" {
-			blocked = permanentf("disk %s is attached to VM %s, which is not this cluster's: detach it in Harvester", claim.Name, user)
+			blocked = permanentf("disk %s is attached to VM %s, which is not being removed: detach it in Harvester", claim.Name, user)
 			continue
 		}
 		if claim.DeletionTimestamp != nil {

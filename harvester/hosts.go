@@ -61,6 +61,10 @@ func takesVMs(host *corev1.Node, clusterNetwork string) bool {
 // freeRoom returns what is left on each host that can take the VMs.
 func freeRoom(s *survey, clusterNetwork string) []load {
 	used := map[string]load{}
+	if s.leaving.Running {
+		sizes, _ := readSizing(s.settings) // the caller has read them
+		used[s.leaving.Host] = load{}.minus(sizes.requests(s.leaving.RunningSize.machine()))
+	}
 	for i := range s.pods.items {
 		pod := &s.pods.items[i]
 		used[pod.Spec.NodeName] = used[pod.Spec.NodeName].plus(pod.requests())

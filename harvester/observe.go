@@ -79,7 +79,7 @@ func (m mirrors) state(t Target) State {
 		Synced: vmHealth.live && instanceHealth.live && claimHealth.live && leaseHealth.live,
 		Failure: cmp.Or(vmHealth.failure, instanceHealth.failure, claimHealth.failure, leaseHealth.failure,
 			imageHealth.failure, networkHealth.failure),
-		VMs:    t.describeVMs(vms, instances, events),
+		VMs:    t.describeVMs(vms, instances, claims, events),
 		Claims: t.describeClaims(claims, vms),
 	}
 	if len(leases) > 0 {

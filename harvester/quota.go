@@ -50,14 +50,14 @@ func (p *Preflight) checkQuotas(s *survey, machines []Machine) {
 			continue
 		}
 		for _, c := range charges(s) {
-			if short := c.against(quota, machines); len(short.Machines) > 0 {
+			if short := c.against(quota, machines, s.leaving); len(short.Machines) > 0 {
 				p.Shortfalls = append(p.Shortfalls, short)
 			}
 		}
 	}
 }
 
-func (c charge) against(quota *corev1.ResourceQuota, machines []Machine) Shortfall {
+func (c charge) against(quota *corev1.ResourceQuota, machines []Machine, leaving VM) Shortfall {
 	hard, limited := quota.Spec.Hard[c.entry]
 	if !limited {
 		return Shortfall{}
@@ -67,6 +67,9 @@ func (c charge) against(quota *corev1.ResourceQuota, machines []Machine) Shortfa
 	short := Shortfall{Resource: c.resource, Quota: quota.Name, Available: max(left.Value(), 0)}
 	if c.resource == ResourceCPU {
 		short.Available = max(left.MilliValue(), 0)
+	}
+	if leaving.Running {
+		short.Available += c.of(leaving.RunningSize.machine())
 	}
 	for _, m := range machines {
 		if short.Needed += c.of(m); short.Needed > short.Available {

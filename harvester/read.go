@@ -16,6 +16,7 @@ type kind string
 const (
 	kindVM              kind = "kubevirt.io/v1/virtualmachines"
 	kindVMI             kind = "kubevirt.io/v1/virtualmachineinstances"
+	kindRestart         kind = "subresources.kubevirt.io/v1/virtualmachines"
 	kindImage           kind = "harvesterhci.io/v1beta1/virtualmachineimages"
 	kindSetting         kind = "harvesterhci.io/v1beta1/settings"
 	kindNetwork         kind = "k8s.cni.cncf.io/v1/network-attachment-definitions"
@@ -56,6 +57,8 @@ type query struct {
 	kind      kind
 	namespace string
 	fields    string
+	// subresource is only for asking about rights.
+	subresource string
 }
 
 // get starts a request for the query. It is not retried, so that a failure shows at once.
@@ -108,6 +111,10 @@ func listWithVersion[T any](ctx context.Context, c *Client, q query) (objectList
 }
 
 func (t Target) inNamespace(kind kind) query { return query{kind: kind, namespace: t.Namespace} }
+
+func (t Target) named(kind kind, name string) query {
+	return query{kind: kind, namespace: t.Namespace, fields: "metadata.name=" + name}
+}
 
 // beside selects the objects in the namespace of a namespace/name reference.
 func (t Target) beside(kind kind, reference string) query {

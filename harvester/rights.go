@@ -52,7 +52,7 @@ func (c *Client) missingRights(ctx context.Context) ([]Right, error) {
 
 func (c *Client) allowed(ctx context.Context, verb string, q query) (allowed bool, err error) {
 	attributes := authorizationv1.ResourceAttributes{
-		Namespace: q.namespace, Verb: verb, Group: q.kind.group(), Resource: q.kind.plural(),
+		Namespace: q.namespace, Verb: verb, Group: q.kind.group(), Resource: q.kind.plural(), Subresource: q.subresource,
 	}
 	if q.kind == kindLease && verb != "create" {
 		// A role may name the one Lease.

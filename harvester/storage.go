@@ -147,7 +147,7 @@ func (p *Preflight) checkSpace(s *survey, pool diskPool, machines []Machine) {
 	for _, m := range machines {
 		for _, disk := range m.disks(p.Image.StorageClass) {
 			class := findClass(s.classes.items, disk.StorageClass)
-			if class == nil || class.Provisioner != longhornProvisioner {
+			if disk.SizeGiB == 0 || class == nil || class.Provisioner != longhornProvisioner {
 				continue
 			}
 			size, replicas := int64(disk.SizeGiB)*gib, number(class.Parameters["numberOfReplicas"], defaultReplicas)

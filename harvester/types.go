@@ -140,6 +140,14 @@ type VM struct {
 	Message string `json:"message,omitempty"`
 	// Claims names the VM's disks.
 	Claims []string `json:"claims,omitempty"`
+	// Size is what the VM is defined with, and RunningSize what its running instance was started with.
+	Size        Size `json:"size,omitzero"`
+	RunningSize Size `json:"runningSize,omitzero"`
+	// Disks are in the order of Claims.
+	Disks []DiskSize `json:"disks,omitempty"`
+	// DisksOutgrown is true when a disk was enlarged after the running instance had started. Talos
+	// grows its partitions only as it boots.
+	DisksOutgrown bool `json:"disksOutgrown,omitempty"`
 	// Events are the latest warnings about the VM, its launcher pod and its claims, newest first. They
 	// are left out while it runs.
 	Events []Event `json:"events,omitempty"`

@@ -19,7 +19,8 @@ const (
 )
 
 func (t Target) describeVMs(
-	vms []kubevirtv1.VirtualMachine, instances []kubevirtv1.VirtualMachineInstance, events []corev1.Event,
+	vms []kubevirtv1.VirtualMachine, instances []kubevirtv1.VirtualMachineInstance,
+	claims []corev1.PersistentVolumeClaim, events []corev1.Event,
 ) map[string]VM {
 	byName := make(map[string]*kubevirtv1.VirtualMachineInstance, len(instances))
 	for i := range instances {
@@ -34,7 +35,9 @@ func (t Target) describeVMs(
 		view, nic := t.describeDefinition(vm)
 		if instance := byName[vm.Name]; instance != nil && isInstanceOf(instance, vm) {
 			view.addInstance(instance, nic)
+			view.DisksOutgrown = view.Running && outgrown(vm, instance)
 		}
+		view.Disks = describeDisks(vm, claims)
 		if !view.Running {
 			view.Reason, view.Message = whyNotRunning(vm)
 			view.Events = warningsAbout(vm, events)
@@ -63,6 +66,7 @@ func (t Target) describeDefinition(vm *kubevirtv1.VirtualMachine) (view VM, nic 
 		return view, ""
 	}
 	spec := &vm.Spec.Template.Spec
+	view.Size = sizeOf(&spec.Domain)
 	if spec.Domain.Firmware != nil {
 		view.UUID = string(spec.Domain.Firmware.UUID)
 	}
@@ -88,6 +92,7 @@ func (v *VM) addInstance(instance *kubevirtv1.VirtualMachineInstance, nic string
 	if !v.Running {
 		return
 	}
+	v.RunningSize = sizeOf(&instance.Spec.Domain)
 	v.RunningSince = instance.CreationTimestamp.Time
 	for _, transition := range status.PhaseTransitionTimestamps {
 		if transition.Phase == kubevirtv1.Running {

@@ -14,6 +14,9 @@ rules:
   - apiGroups: [kubevirt.io]
     resources: [virtualmachineinstances]
     verbs: [list, watch]
+  - apiGroups: [subresources.kubevirt.io] # to change a node's size
+    resources: [virtualmachines/restart]
+    verbs: [update]
   - apiGroups: [""]
     resources: [persistentvolumeclaims]
     verbs: [list, watch, delete]

@@ -12,7 +12,7 @@ import (
 func (w *World) checkHarvester(ctx context.Context, s *situation.Situation) {
 	machines := make([]harvester.Machine, len(s.Nodes))
 	for i, node := range s.Nodes {
-		machines[i] = machine(node)
+		machines[i] = node.Machine()
 	}
 	result := w.harvester.Check(ctx, machines)
 	if ctx.Err() == nil {
@@ -22,23 +22,11 @@ func (w *World) checkHarvester(ctx context.Context, s *situation.Situation) {
 
 // createVM lets a rejected token or a missing right be tried again, since an administrator can mend either.
 func (w *World) createVM(ctx context.Context, node situation.Node) error {
-	err := w.harvester.Create(ctx, machine(node))
+	err := w.harvester.Create(ctx, node.Machine())
 	failure := harvester.FailureOf(err)
 	w.Board.Update(func(s *snapshot.Snapshot) { s.Local.WriteFailure = failure })
 	if failure != nil {
 		return errors.New(err.Error())
 	}
 	return err
-}
-
-func machine(node situation.Node) harvester.Machine {
-	m := harvester.Machine{
-		Name: node.Name, Pool: string(node.Role),
-		Incarnation: node.Record.Incarnation, UUID: node.Record.UUID, MAC: node.Record.MAC,
-		CPU: node.CPU, MemoryMiB: node.MemoryMB, RootGiB: node.DiskGB,
-	}
-	for _, volume := range node.Volumes {
-		m.Disks = append(m.Disks, harvester.Disk{Serial: volume.Serial, SizeGiB: volume.SizeGB, StorageClass: volume.StorageClass})
-	}
-	return m
 }

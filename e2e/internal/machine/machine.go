@@ -7,6 +7,11 @@
 // ExitReboot the hypervisor starts it again in new namespaces; any other exit powers the VM off.
 package machine
 
+import "syscall"
+
+// PowerButton is the signal that asks a guest to shut down in good order, and then to exit.
+const PowerButton = syscall.SIGTERM
+
 // ExitReboot is the exit code with which a guest asks to be started again.
 const ExitReboot = 75
 
@@ -18,6 +23,11 @@ type Machine struct {
 	Serial string `json:"serial"`
 	Link   string `json:"link"`
 	MAC    string `json:"mac"`
+	// CPUs and MemoryBytes are the size that the VM was started with.
+	CPUs        int    `json:"cpus"`
+	MemoryBytes uint64 `json:"memoryBytes"`
+	// CIData holds the files of the volume labelled cidata, by name. It is nil when there is none.
+	CIData map[string]string `json:"ciData,omitempty"`
 	// Disks are in boot order; the first is the system disk.
 	Disks []Disk `json:"disks"`
 	Image Image  `json:"image"`
@@ -39,6 +49,8 @@ type Image struct {
 	TalosVersion string   `json:"talosVersion"`
 	Schematic    string   `json:"schematic"`
 	Extensions   []string `json:"extensions"`
+	// Platform is "metal" or "nocloud".
+	Platform string `json:"platform"`
 }
 
 // Interface is one guest link as qemu-guest-agent lists it.
