@@ -17,6 +17,8 @@ const (
 	TalosCallHeld       Name = "talos-call-held"
 	TalosReplyHeld      Name = "talos-reply-held"
 	TalosReplyDropped   Name = "talos-reply-dropped"
+	UpgradeBootFails    Name = "upgrade-boot-fails"
+	UpgradeBootHangs    Name = "upgrade-boot-hangs"
 )
 
 func nodeKinds() []Kind {
@@ -37,5 +39,7 @@ func nodeKinds() []Kind {
 		{TalosCallHeld, rpc, "calls of a Talos RPC, such as Bootstrap, wait before they take effect"},
 		{TalosReplyHeld, rpc, "calls of a Talos RPC take effect, and their replies wait"},
 		{TalosReplyDropped, rpc, "the next call of a Talos RPC takes effect and loses its connection"},
+		{UpgradeBootFails, vm, "a newly installed Talos fails early in its boot, and the node rolls back"},
+		{UpgradeBootHangs, vm, "a newly installed Talos hangs before it has a network"},
 	}
 }
