@@ -22,6 +22,7 @@ import (
 	"github.com/furrow-dev/furrow/agent/internal/report"
 	"github.com/furrow-dev/furrow/agent/internal/server"
 	"github.com/furrow-dev/furrow/agent/internal/state"
+	"github.com/furrow-dev/furrow/agent/internal/testpod"
 	"github.com/furrow-dev/furrow/protocol"
 	agentv1 "github.com/furrow-dev/furrow/protocol/furrow/agent/v1"
 )
@@ -35,6 +36,7 @@ var version = "dev"
 func main() {
 	stateDir := flag.String("state-dir", protocol.StateDir, "directory that holds the agent's credentials")
 	printVersion := flag.Bool("version", false, "print the version")
+	job := flag.String(protocol.TestPodFlag, "", "do this `job` for furrow verify, instead of running the agent")
 	flag.Parse()
 	if *printVersion {
 		fmt.Println(version)
@@ -46,6 +48,13 @@ func main() {
 
 	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
+	if *job != "" {
+		if err := testpod.Run(ctx, *job, flag.Args()); err != nil {
+			fmt.Fprintln(os.Stderr, err)
+			os.Exit(1)
+		}
+		return
+	}
 	err := run(ctx, *stateDir, log)
 	stop()
 	if err != nil {
