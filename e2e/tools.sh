@@ -4,20 +4,22 @@ set -euo pipefail
 
 usage() {
 	cat <<'END'
-Usage: e2e/tools.sh [lab|lint|monitoring]...    (default: lab)
+Usage: e2e/tools.sh [lab|lint|monitoring|upgrade|backup]...    (default: lab)
 
 A program that is already in the tools directory or on PATH at a suitable version is left alone.
 The rest come from Debian or conda-forge, else from their makers' releases, checked against the
 published checksums. The tools directory is ${XDG_CACHE_HOME:-~/.cache}/furrow/tools/bin.
+The group upgrade is an older Kubernetes for the lab to upgrade from, which is kept beside that directory.
 
   FURROW_TOOLS_SOURCES  the sources to try, in order (default: "debian conda releases")
   FURROW_TOOLS_MIRROR   fetch a release's https://HOST/PATH from $FURROW_TOOLS_MIRROR/HOST/PATH
 END
 }
 
-readonly kubernetes=1.34.3 talos=1.12.6 golangci=2.12.2
+readonly kubernetes=1.34.3 older_kubernetes=1.33.4 talos=1.12.6 golangci=2.12.2
 # These are for downloads only: an installed program of another version will do.
 readonly helm=3.19.0 buf=1.66.0 containerd=1.7.27 runc=1.3.3 cni=1.6.2 prometheus=3.5.0 alertmanager=0.28.1
+readonly older_programs="kube-apiserver kube-controller-manager kube-scheduler kubelet"
 
 say() { echo "tools: $*" >&2; }
 have() { command -v "$1" >/dev/null; }
@@ -28,6 +30,8 @@ programs_of() {
 		containerd containerd-shim-runc-v2 runc cni-plugins nft dnsmasq ip newuidmap newgidmap curl pgrep ;;
 	lint) echo golangci-lint buf ;;
 	monitoring) echo prometheus promtool prometheus-alertmanager chromium ;;
+	backup) echo weed ;;
+	upgrade) echo older-kubernetes ;;
 	*) return 1 ;;
 	esac
 }
@@ -57,6 +61,12 @@ present() {
 			[[ -x $dir/ptp && -x $dir/host-local && -x $dir/loopback ]] && return 0
 		done
 		return 1
+	fi
+	if [[ $1 == older-kubernetes ]]; then
+		for dir in $older_programs; do
+			[[ -x $older/bin/$dir ]] || return 1
+		done
+		return 0
 	fi
 	IFS=: read -ra dirs <<<"$bin:$PATH:/usr/sbin:/sbin"
 	for dir in "${dirs[@]}"; do
@@ -134,16 +144,28 @@ conda_package() {
 	helm) echo "kubernetes-helm<4" ;;
 	golangci-lint) echo "golangci-lint=$golangci" ;;
 	buf) echo "buf<2" ;;
+	weed) echo seaweedfs ;;
 	esac
 }
 
-from_conda() {
-	local client program packages prefix=$root/conda verb=create
-	read -ra packages <<<"$(packages_by conda_package "$@" | tr '\n' ' ')"
-	client=$(type -P micromamba || type -P mamba || type -P conda) && ((${#packages[@]})) || return 0
+# conda_install PREFIX PACKAGE...
+conda_install() {
+	local client prefix=$1 verb=create
+	shift
+	client=$(type -P micromamba || type -P mamba || type -P conda) && (($#)) || return 0
 	[[ -d $prefix/conda-meta ]] && verb=install
-	say "installing from conda-forge: ${packages[*]}"
-	"$client" "$verb" -y -q -p "$prefix" --override-channels -c conda-forge "${packages[@]}" >&2 || return 1
+	say "installing from conda-forge: $*"
+	"$client" "$verb" -y -q -p "$prefix" --override-channels -c conda-forge "$@" >&2
+}
+
+from_conda() {
+	local program packages prefix=$root/conda
+	if [[ " $* " == *" older-kubernetes "* ]]; then
+		conda_install "$older" "kubernetes-server=$older_kubernetes" "kubernetes-node=$older_kubernetes" || say "installing Kubernetes $older_kubernetes failed"
+	fi
+	read -ra packages <<<"$(packages_by conda_package "$@" | tr '\n' ' ')"
+	((${#packages[@]})) || return 0
+	conda_install "$prefix" "${packages[@]}" || return 1
 	for program; do
 		if [[ $(conda_package "$program") && -x $prefix/bin/$program ]]; then
 			ln -sf "$prefix/bin/$program" "$bin/$program" || return 1
@@ -223,6 +245,11 @@ from_releases() {
 		say "downloads need curl or wget"
 		return 0
 	fi
+	if [[ " $* " == *" older-kubernetes "* ]] && mkdir -p "$older/bin"; then
+		for program in $older_programs; do
+			bin=$older/bin install_release "https://dl.k8s.io/release/v$older_kubernetes/bin/$os/$arch" "$program" "$program.sha256" "$program" || break
+		done
+	fi
 	for program; do
 		read -ra words <<<"$(release "$program")"
 		if ((${#words[@]})) && ! present "$program"; then
@@ -237,7 +264,9 @@ report_missing() {
 	local program package
 	say "still missing; install these and put them on PATH, then run this again:"
 	for program; do
-		if package=$(debian_package "$program") && [[ $package ]]; then
+		if [[ $program == older-kubernetes ]]; then
+			echo "  $older_programs, of Kubernetes $older_kubernetes (these go in $older/bin)"
+		elif package=$(debian_package "$program") && [[ $package ]]; then
 			echo "  $program (in Debian: ${package%% *})"
 		else
 			echo "  $program (in conda-forge: $(conda_package "$program"))"
@@ -252,10 +281,10 @@ main() {
 	arch=$(uname -m | sed -e s/x86_64/amd64/ -e s/aarch64/arm64/)
 	root=${XDG_CACHE_HOME:-$HOME/.cache}/furrow/tools
 	[[ $root == /* ]] || root=$PWD/$root
-	bin=$root/bin
+	bin=$root/bin older=$root/kubernetes-$older_kubernetes
 	for group in "${@:-lab}"; do
 		programs=$(programs_of "$group") || { say "no group '$group'" && usage >&2 && return 2; }
-		if [[ $group == lab && $os != linux ]]; then
+		if [[ ($group == lab || $group == upgrade) && $os != linux ]]; then
 			say "the lab needs Linux, for its namespaces, kubelet and containerd; run it in a Linux VM"
 			status=1
 			continue

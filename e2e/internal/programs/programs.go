@@ -4,6 +4,7 @@ package programs
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,7 +13,7 @@ import (
 
 // Set is where a lab's programs are.
 type Set struct {
-	// Paths maps a program's name to its absolute path.
+	// Paths maps a program's name to its absolute path. The older Kubernetes, if installed, is under VERSION/NAME.
 	Paths map[string]string `json:"paths"`
 	// CNIDir holds the ptp, host-local and loopback plugins.
 	CNIDir string `json:"cniDir"`
@@ -68,6 +69,8 @@ func FindAll() (Set, error) {
 			absent = append(absent, name)
 		}
 	}
+	older, _ := FindOlderKubernetes() // only upgrades need it
+	maps.Copy(set.Paths, older)
 	if set.CNIDir == "" {
 		absent = append(absent, "the CNI plugins ptp, host-local and loopback")
 	}
@@ -75,6 +78,22 @@ func FindAll() (Set, error) {
 		return set, missing(strings.Join(absent, ", "))
 	}
 	return set, nil
+}
+
+// OlderKubernetes is the version that nodes can run besides the usual one, so that there is one to upgrade from.
+const OlderKubernetes = "v1.33.4"
+
+// FindOlderKubernetes returns the paths of that version's programs, by VERSION/NAME.
+func FindOlderKubernetes() (map[string]string, error) {
+	paths := map[string]string{}
+	for _, name := range []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet"} {
+		path, ok := In([]string{filepath.Join(filepath.Dir(ToolsDir()), "kubernetes-"+OlderKubernetes[1:], "bin")}, name)
+		if !ok {
+			return nil, fmt.Errorf("%w: %s %s: run `e2e/tools.sh upgrade`", ErrMissing, name, OlderKubernetes)
+		}
+		paths[OlderKubernetes+"/"+name] = path
+	}
+	return paths, nil
 }
 
 func findCNIDir() string {

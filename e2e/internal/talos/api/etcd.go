@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/siderolabs/talos/pkg/machinery/api/common"
@@ -97,9 +98,9 @@ func (m *machineService) EtcdRemoveMemberByID(ctx context.Context, in *machineap
 	defer client.Close()
 	switch _, err := client.MemberRemove(clientv3.WithRequireLeader(ctx), in.MemberId); {
 	case errors.Is(err, rpctypes.ErrMemberNotFound):
-		return nil, status.Error(codes.NotFound, err.Error())
+		return nil, status.Error(codes.NotFound, fmt.Sprintf("failed to remove member %d: %v", in.MemberId, err))
 	case err != nil:
-		return nil, fmt.Errorf("failed to remove member: %w", err)
+		return nil, fmt.Errorf("failed to remove member: failed to remove member %d: %w", in.MemberId, err)
 	}
 	m.sys.Record("etcd-member-removed", fmt.Sprintf("%016x", in.MemberId))
 	return &machineapi.EtcdRemoveMemberByIDResponse{Messages: []*machineapi.EtcdRemoveMemberByID{{}}}, nil
@@ -113,6 +114,17 @@ func (m *machineService) EtcdLeaveCluster(ctx context.Context, _ *machineapi.Etc
 		return nil, fmt.Errorf("failed to leave cluster: %w", err)
 	}
 	return &machineapi.EtcdLeaveClusterResponse{Messages: []*machineapi.EtcdLeaveCluster{{}}}, nil
+}
+
+func (m *machineService) EtcdForfeitLeadership(ctx context.Context, _ *machineapi.EtcdForfeitLeadershipRequest) (*machineapi.EtcdForfeitLeadershipResponse, error) {
+	if err := m.requireControlPlane("etcd forfeit leadership"); err != nil {
+		return nil, err
+	}
+	successor, err := m.Etcd.ForfeitLeadership(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &machineapi.EtcdForfeitLeadershipResponse{Messages: []*machineapi.EtcdForfeitLeadership{{Member: successor}}}, nil
 }
 
 func (m *machineService) EtcdSnapshot(_ *machineapi.EtcdSnapshotRequest, stream machineapi.MachineService_EtcdSnapshotServer) error {
@@ -132,11 +144,11 @@ func (m *machineService) EtcdSnapshot(_ *machineapi.EtcdSnapshotRequest, stream 
 
 // EtcdRecover only stores the snapshot, for a Bootstrap that asks for it.
 func (m *machineService) EtcdRecover(stream machineapi.MachineService_EtcdRecoverServer) error {
+	if _, err := os.Stat(m.sys.Path(filepath.Dir(constants.EtcdRecoverySnapshotPath))); err != nil {
+		return status.Error(codes.FailedPrecondition, "etcd service is not ready for recovery yet")
+	}
 	if err := m.requireControlPlane("etcd recover"); err != nil {
 		return err
-	}
-	if _, err := os.Stat(m.sys.Path(constants.EtcdDataPath)); err != nil {
-		return status.Error(codes.FailedPrecondition, "etcd service is not ready for recovery yet")
 	}
 	var snapshot []byte
 	for {

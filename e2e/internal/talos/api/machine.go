@@ -63,6 +63,15 @@ func (m *machineService) ServiceList(context.Context, *emptypb.Empty) (*machinea
 	return &machineapi.ServiceListResponse{Messages: []*machineapi.ServiceList{list}}, nil
 }
 
+// ServiceRestart knows only kubelet, of the few services that Talos lets a client restart.
+func (m *machineService) ServiceRestart(_ context.Context, in *machineapi.ServiceRestartRequest) (*machineapi.ServiceRestartResponse, error) {
+	if in.Id != "kubelet" {
+		return nil, fmt.Errorf("service %q doesn't support restart operation via API", in.Id)
+	}
+	m.Host.RestartKubelet()
+	return &machineapi.ServiceRestartResponse{Messages: []*machineapi.ServiceRestart{{Resp: fmt.Sprintf("Service %q restarted", in.Id)}}}, nil
+}
+
 // Kubeconfig is made from the config alone, so it works before there is a cluster.
 func (m *machineService) Kubeconfig(_ *emptypb.Empty, stream machineapi.MachineService_KubeconfigServer) error {
 	if err := m.requireControlPlane("kubeconfig"); err != nil {
@@ -86,7 +95,9 @@ func (m *machineService) Kubeconfig(_ *emptypb.Empty, stream machineapi.MachineS
 }
 
 func (m *machineService) ImagePull(ctx context.Context, in *machineapi.ImagePullRequest) (*machineapi.ImagePullResponse, error) {
-	if err := m.Host.PullImage(ctx, in.Reference); err != nil {
+	if err := m.Host.PullImage(ctx, in.Reference); errors.Is(err, kube.ErrNoImage) {
+		return nil, status.Errorf(codes.NotFound, "error pulling image: %s", err)
+	} else if err != nil {
 		return nil, err
 	}
 	return &machineapi.ImagePullResponse{Messages: []*machineapi.ImagePull{{}}}, nil
@@ -102,8 +113,8 @@ func (m *machineService) Reboot(context.Context, *machineapi.RebootRequest) (*ma
 	return &machineapi.RebootResponse{Messages: []*machineapi.Reboot{{ActorId: m.stop(Stop{Reboot: true})}}}, nil
 }
 
-func (m *machineService) Shutdown(context.Context, *machineapi.ShutdownRequest) (*machineapi.ShutdownResponse, error) {
-	return &machineapi.ShutdownResponse{Messages: []*machineapi.Shutdown{{ActorId: m.stop(Stop{})}}}, nil
+func (m *machineService) Shutdown(_ context.Context, in *machineapi.ShutdownRequest) (*machineapi.ShutdownResponse, error) {
+	return &machineapi.ShutdownResponse{Messages: []*machineapi.Shutdown{{ActorId: m.stop(Stop{Drain: !in.Force})}}}, nil
 }
 
 // Reset acknowledges first and works afterwards.
@@ -127,5 +138,5 @@ func (m *machineService) Reset(ctx context.Context, in *machineapi.ResetRequest)
 			return nil, fmt.Errorf("failed to get volume status with label %q: %w", partition.Label, err)
 		}
 	}
-	return &machineapi.ResetResponse{Messages: []*machineapi.Reset{{ActorId: m.stop(Stop{Reboot: in.Reboot, Reset: in})}}}, nil
+	return &machineapi.ResetResponse{Messages: []*machineapi.Reset{{ActorId: m.stop(Stop{Reboot: in.Reboot, Drain: in.Graceful, Reset: in})}}}, nil
 }

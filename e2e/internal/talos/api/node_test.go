@@ -75,6 +75,13 @@ func (n *node) SaveConfig(cfg config.Provider) error    { n.saved <- cfg; return
 func (n *node) PullImage(context.Context, string) error { return nil }
 func (n *node) Stop(request api.Stop)                   { n.stops <- request }
 
+func (n *node) Revert() error   { return nil }
+func (n *node) RestartKubelet() {}
+
+func (n *node) PullInstaller(context.Context, string) (machine.Image, error) {
+	return machine.Image{}, nil
+}
+
 func (c *cluster) node(name string) *node {
 	root := c.t.TempDir()
 	check(c.t, os.Mkdir(filepath.Join(root, "system"), 0o755))

@@ -21,6 +21,7 @@ import (
 	"google.golang.org/grpc/credentials"
 
 	"github.com/furrow-dev/furrow/e2e/internal/faults"
+	"github.com/furrow-dev/furrow/e2e/internal/machine"
 	"github.com/furrow-dev/furrow/e2e/internal/talos/etcd"
 	"github.com/furrow-dev/furrow/e2e/internal/talos/pki"
 	"github.com/furrow-dev/furrow/e2e/internal/talos/system"
@@ -36,14 +37,22 @@ type Stop struct {
 	// Actor ties the events that follow to the request.
 	Actor  string
 	Reboot bool
-	// Reset is nil for a plain reboot or shutdown.
-	Reset *machineapi.ResetRequest
+	// Drain has the Node drained first, and on a reset has the member leave etcd.
+	Drain bool
+	// Both are nil for a plain reboot or shutdown.
+	Reset   *machineapi.ResetRequest
+	Upgrade *Upgrade
 }
 
 // Host is what the API asks of the rest of the node.
 type Host interface {
 	SaveConfig(config.Provider) error
 	PullImage(ctx context.Context, image string) error
+	// PullInstaller returns the system that an image would install.
+	PullInstaller(ctx context.Context, image string) (machine.Image, error)
+	// Revert makes the next boot that of the system before the last upgrade.
+	Revert() error
+	RestartKubelet()
 	// Stop returns at once.
 	Stop(Stop)
 }
@@ -63,7 +72,7 @@ type Server struct {
 
 // serve answers on the API's port until ctx ends. Under the foreign-talos fault it does so as a
 // configured node of a cluster whose keys nobody has.
-func (s *Server) serve(ctx context.Context, own *tls.Config, machine machineapi.MachineServiceServer, gate *gate, listening func()) {
+func (s *Server) serve(ctx context.Context, own *tls.Config, service machineapi.MachineServiceServer, gate *gate, listening func()) {
 	system.Follow(ctx, s.System, func() (bool, bool) { return s.System.Faulted(faults.ForeignTalos), true }, func(ctx context.Context, foreign bool) {
 		var listener net.Listener
 		settings := own
@@ -83,7 +92,7 @@ func (s *Server) serve(ctx context.Context, own *tls.Config, machine machineapi.
 			grpc.UnaryInterceptor(gate.unary), grpc.StreamInterceptor(gate.stream),
 		)
 		resources := s.System.Resources.State
-		machineapi.RegisterMachineServiceServer(server, machine)
+		machineapi.RegisterMachineServiceServer(server, service)
 		storage.RegisterStorageServiceServer(server, &storageService{sys: s.System})
 		cosiapi.RegisterStateServer(server, cosiserver.NewState(state.Filter(resources, accessPolicy(resources))))
 		go func() { _ = server.Serve(trackingListener{listener, &s.connections}) }() // it fails only once stopped

@@ -56,13 +56,17 @@ func (m *Member) ClusterClient(ctx context.Context) (*clientv3.Client, error) {
 }
 
 func (m *Member) client(addresses ...netip.Addr) (*clientv3.Client, error) {
+	return m.clientOf(urls(addresses, constants.EtcdClientPort))
+}
+
+func (m *Member) clientOf(endpoints []string) (*clientv3.Client, error) {
 	authority := m.sys.Config.Get().Cluster().Etcd().CA()
 	certificate, err := pki.IssueTLS(authority, pki.Subject{CommonName: "talos", Client: true})
 	if err != nil {
 		return nil, err
 	}
 	client, err := clientv3.New(clientv3.Config{
-		Endpoints: urls(addresses, constants.EtcdClientPort), Logger: zap.NewNop(),
+		Endpoints: endpoints, Logger: zap.NewNop(),
 		TLS: &tls.Config{RootCAs: pki.Pool(authority.Crt), Certificates: []tls.Certificate{*certificate}},
 	})
 	if err != nil {

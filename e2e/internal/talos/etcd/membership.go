@@ -119,22 +119,23 @@ func (m *Member) followAddress(ctx context.Context) {
 
 // Leave removes the member from its cluster, stops it and deletes its data.
 func (m *Member) Leave(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, leaveTimeout)
-	defer cancel()
-	remove := func(ctx context.Context, client *clientv3.Client) error {
-		list, err := client.MemberList(ctx)
-		if err == nil {
-			_, err = client.MemberRemove(ctx, list.Header.MemberId)
-		}
+	id, err := m.localID(ctx)
+	if err != nil {
 		return err
 	}
-	err := m.ask(ctx, loopback(), remove)
-	for errors.Is(err, rpctypes.ErrUnhealthy) && system.Sleep(ctx, m.sys.Timing.Retry) {
-		err = m.ask(ctx, loopback(), remove)
+	ctx, cancel := context.WithTimeout(clientv3.WithRequireLeader(ctx), leaveTimeout)
+	defer cancel()
+	client, err := m.ClusterClient(ctx)
+	if err != nil {
+		return err
 	}
-	// A member that has applied its own removal may stop before it replies.
-	if err != nil && !errors.Is(err, rpctypes.ErrStopped) {
-		return fmt.Errorf("failed to remove member: %w", err)
+	defer client.Close()
+	_, err = client.MemberRemove(ctx, id)
+	for (errors.Is(err, rpctypes.ErrUnhealthy) || errors.Is(err, rpctypes.ErrStopped)) && system.Sleep(ctx, m.sys.Timing.Retry) {
+		_, err = client.MemberRemove(ctx, id)
+	}
+	if err != nil && !errors.Is(err, rpctypes.ErrMemberNotFound) {
+		return fmt.Errorf("failed to remove member %d: %w", id, err)
 	}
 	m.Stop()
 	m.sys.Record("etcd-member-left", "")

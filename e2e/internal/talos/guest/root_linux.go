@@ -23,9 +23,6 @@ func EnterRoot(vm machine.Machine) error {
 	if err := checkConfined(); err != nil {
 		return err
 	}
-	if len(vm.Disks) == 0 {
-		return errors.New("the machine has no system disk")
-	}
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return fmt.Errorf("detach from the host's mounts: %w", err)
 	}
@@ -131,6 +128,11 @@ func (t *tree) addLab(vm machine.Machine) {
 		"containerd", "containerd-shim-runc-v2", "runc", "kubelet", "kube-apiserver", "kube-controller-manager", "kube-scheduler",
 	} {
 		t.bindReadOnly(vm.Lab.Programs[name], filepath.Join(system.ProgramsDir, name))
+	}
+	for name, program := range vm.Lab.Programs {
+		if strings.Contains(name, "/") { // of another Kubernetes version
+			t.bindReadOnly(program, filepath.Join(system.ProgramsDir, name))
+		}
 	}
 	t.bindReadOnly(vm.Lab.CNIDir, "/opt/cni/bin")
 }

@@ -20,7 +20,8 @@ import (
 const controlPlaneController = "k8s.ControlPlaneStaticPodController"
 
 // renderControlPlane adds the API server to the static pods once the local etcd is healthy. The other two
-// follow when it is ready: started together, they would only crash and back off.
+// follow when it is ready: started together, they would only crash and back off. All three go when etcd stops, and
+// none changes while it is unhealthy.
 func (k *Kubernetes) renderControlPlane(ctx context.Context) {
 	if !k.sys.Await(ctx, func() bool { return k.sys.Up("etcd") }) {
 		return
@@ -37,14 +38,19 @@ func (k *Kubernetes) renderControlPlane(ctx context.Context) {
 	})()
 
 	type inputs struct {
-		Config  config.Provider
-		Address netip.Addr
-		Ready   bool
+		Config             config.Provider
+		Address            netip.Addr
+		Ready, EtcdRunning bool
 	}
 	system.Follow(ctx, k.sys, func() (inputs, bool) {
 		address, ok := k.nodeAddress()
-		return inputs{k.sys.Config.Get(), address, ready.Get()}, ok
-	}, func(_ context.Context, in inputs) {
+		etcd := k.sys.Service("etcd").Status()
+		return inputs{k.sys.Config.Get(), address, ready.Get(), etcd.Running}, ok && etcd.Running == etcd.Healthy
+	}, func(ctx context.Context, in inputs) {
+		if !in.EtcdRunning {
+			k.controlPlane.Set(nil)
+			return
+		}
 		server, err := k.apiServerPod(in.Config, in.Address)
 		if k.sys.Logs.Report(controlPlaneController, err); err != nil {
 			return
@@ -56,6 +62,7 @@ func (k *Kubernetes) renderControlPlane(ctx context.Context) {
 		if in.Ready && !parts.Scheduler().Disabled() {
 			pods = append(pods, schedulerPod(in.Config))
 		}
+		k.sys.Logs.Report(controlPlaneController, k.publishComponents(ctx, in.Config, pods))
 		k.controlPlane.Set(pods)
 	})
 }
@@ -136,7 +143,7 @@ func schedulerPod(cfg config.Provider) corev1.Pod {
 
 // staticPod pulls the configured image, and runs in it the real program of that name from the node.
 func staticPod(name, image string, extra []configapi.VolumeMount, flags ...map[string]string) corev1.Pod {
-	program := system.ProgramsDir + "/" + name
+	program := programFor(name, image)
 	pod := corev1.Pod{
 		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"},
 		ObjectMeta: metav1.ObjectMeta{

@@ -79,10 +79,14 @@ func adminAccess(cfg config.Provider, server string) (*rest.Config, error) {
 	return &rest.Config{Host: server, QPS: -1, TLSClientConfig: rest.TLSClientConfig{CAData: roots(cfg), CertData: pair.Crt, KeyData: pair.Key}}, nil
 }
 
+func kubeletAccess(cfg config.Provider, server string) *rest.Config {
+	return &rest.Config{Host: server, TLSClientConfig: rest.TLSClientConfig{CAData: roots(cfg), CertFile: kubeletCertificate, KeyFile: kubeletCertificate}}
+}
+
 // nodeClient is an admin's on a control plane. On a worker it is kubelet's, with kubelet's few rights,
 // and fails until kubelet has its certificate.
 func nodeClient(cfg config.Provider, server string) (*kubernetes.Clientset, error) {
-	access := &rest.Config{Host: server, TLSClientConfig: rest.TLSClientConfig{CAData: roots(cfg), CertFile: kubeletCertificate, KeyFile: kubeletCertificate}}
+	access := kubeletAccess(cfg, server)
 	if cfg.Machine().Type().IsControlPlane() {
 		var err error
 		if access, err = adminAccess(cfg, server); err != nil {

@@ -3,6 +3,8 @@ package kube
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -114,9 +116,17 @@ func (r *Runtime) check(ctx context.Context) error {
 	})
 }
 
-// Pull fetches an image unless the node has it. Like Talos it retries for twenty minutes, but soon
-// gives up on one that does not exist.
+// ErrNoImage marks a pull of an image that the registry does not have.
+var ErrNoImage = errors.New("not found")
+
+// Pull fetches a service's image unless the node has it.
 func (r *Runtime) Pull(ctx context.Context, image string) error {
+	return r.PullWithin(ctx, image, notFoundRetries)
+}
+
+// PullWithin fetches an image unless the node has it. Like Talos it retries for twenty minutes, but only so
+// many times for one that does not exist.
+func (r *Runtime) PullWithin(ctx context.Context, image string, retries int) error {
 	ctx, cancel := context.WithTimeout(ctx, pullTimeout)
 	defer cancel()
 	for notFound := 0; ; {
@@ -128,14 +138,16 @@ func (r *Runtime) Pull(ctx context.Context, image string) error {
 			_, err := images.PullImage(ctx, &cri.PullImageRequest{Image: spec})
 			return err
 		})
-		if err == nil {
+		switch {
+		case err == nil:
 			return nil
-		}
-		if status.Code(err) == codes.NotFound {
+		case status.Code(err) == codes.NotFound:
 			notFound++
+			err = fmt.Errorf("failed to pull image %q: failed to resolve reference %[1]q: %[1]s: %w", image, ErrNoImage)
+		default:
+			err = fmt.Errorf("failed to pull image %q: %s", image, status.Convert(err).Message())
 		}
-		err = fmt.Errorf("failed to pull image %q: %s", image, status.Convert(err).Message())
-		if notFound > notFoundRetries || ctx.Err() != nil {
+		if notFound > retries || ctx.Err() != nil {
 			return err
 		}
 		r.sys.Logs.Printf("retrying error: %v", err)
@@ -143,4 +155,24 @@ func (r *Runtime) Pull(ctx context.Context, image string) error {
 			return err
 		}
 	}
+}
+
+// Origin returns the name under which a pulled image was published, wherever it has been copied since.
+func (r *Runtime) Origin(ctx context.Context, image string) (string, error) {
+	var info struct {
+		ImageSpec struct {
+			Config struct{ Labels map[string]string }
+		}
+	}
+	err := r.call(func(conn *grpc.ClientConn) error {
+		held, err := cri.NewImageServiceClient(conn).ImageStatus(ctx, &cri.ImageStatusRequest{Image: &cri.ImageSpec{Image: image}, Verbose: true})
+		if err != nil {
+			return err
+		}
+		return json.Unmarshal([]byte(held.Info["info"]), &info)
+	})
+	if err != nil {
+		return "", fmt.Errorf("inspect image %s: %w", image, err)
+	}
+	return info.ImageSpec.Config.Labels["org.opencontainers.image.ref.name"], nil
 }

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"net/http"
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/siderolabs/talos/pkg/machinery/config"
@@ -30,18 +31,23 @@ type Kubernetes struct {
 	runtime *Runtime
 	// controlPlane is the static pods that Talos adds to the config's own.
 	controlPlane *system.Value[[]corev1.Pod]
+	// restarted is when a client last asked for kubelet to be restarted.
+	restarted *system.Value[time.Time]
 }
 
 // New returns a node's Kubernetes, not yet running.
 func New(sys *system.System, runtime *Runtime) *Kubernetes {
-	return &Kubernetes{sys: sys, runtime: runtime, controlPlane: system.NewValue[[]corev1.Pod](sys)}
+	return &Kubernetes{sys: sys, runtime: runtime, controlPlane: system.NewValue[[]corev1.Pod](sys), restarted: system.NewValue[time.Time](sys)}
 }
+
+// RestartKubelet returns at once.
+func (k *Kubernetes) RestartKubelet() { k.restarted.Set(time.Now()) }
 
 // Loops returns what runs it, once the node has its config and /var.
 func (k *Kubernetes) Loops() []func(context.Context) {
 	loops := []func(context.Context){k.serveStaticPods, k.runKubelet, k.runPrism, k.watchAPIServers, k.maintainNode}
 	if k.sys.IsControlPlane() {
-		loops = append(loops, k.renderControlPlane, k.applyManifests, k.watchStaticPods)
+		loops = append(loops, k.renderControlPlane, k.applyManifests, k.watchStaticPods, k.publishManifests)
 	}
 	return loops
 }
@@ -53,6 +59,7 @@ type kubeletSpec struct {
 	Flags                []string
 	Settings             map[string]any
 	Server, Token, Roots string
+	Restarted            time.Time
 }
 
 func (k *Kubernetes) nodeName() string {
@@ -77,7 +84,7 @@ func (k *Kubernetes) kubeletSpec() (kubeletSpec, bool) {
 	address, ok := k.nodeAddress()
 	return kubeletSpec{
 		Image: cfg.Machine().Kubelet().Image(), Name: name, Address: address, Settings: k.kubeletSettings(cfg),
-		Server: kubeletServer(cfg), Token: bootstrapToken(cfg), Roots: string(roots(cfg)),
+		Server: kubeletServer(cfg), Token: bootstrapToken(cfg), Roots: string(roots(cfg)), Restarted: k.restarted.Get(),
 		Flags: system.Flags(map[string]string{
 			"config": kubeletConfigFile, "cert-dir": constants.KubeletPKIDir, "hostname-override": name, "node-ip": address.String(),
 			"bootstrap-kubeconfig": constants.KubeletBootstrapKubeconfig, "kubeconfig": constants.KubeletKubeconfig,
@@ -103,9 +110,6 @@ func (k *Kubernetes) kubeletSettings(cfg config.Provider) map[string]any {
 	if !kubelet.DisableManifestsDirectory() {
 		settings["staticPodPath"] = constants.ManifestsDirectory
 	}
-	if k.sys.IsControlPlane() && !cfg.Cluster().ScheduleOnControlPlanes() {
-		settings["registerWithTaints"] = []corev1.Taint{controlPlaneTaint()}
-	}
 	if k.sys.Timing.Fast {
 		maps.Copy(settings, map[string]any{
 			"nodeStatusUpdateFrequency": "3s", "nodeStatusReportFrequency": "5m",
@@ -113,6 +117,9 @@ func (k *Kubernetes) kubeletSettings(cfg config.Provider) map[string]any {
 		})
 	}
 	maps.Copy(settings, kubelet.ExtraConfig())
+	if k.sys.IsControlPlane() && !cfg.Cluster().ScheduleOnControlPlanes() && kubelet.ExtraArgs()["register-with-taints"] == "" {
+		settings["registerWithTaints"] = withControlPlaneTaint(settings["registerWithTaints"])
+	}
 
 	// What kubelet needs in a user namespace, on a disk and in memory that are not its own to guard.
 	gates := map[string]any{"KubeletInUserNamespace": true, "KubeletCrashLoopBackOffMax": true}
@@ -127,11 +134,24 @@ func (k *Kubernetes) kubeletSettings(cfg config.Provider) map[string]any {
 	return settings
 }
 
+// withControlPlaneTaint adds the taint to those of kubelet's extraConfig, unless they have its key.
+func withControlPlaneTaint(configured any) []any {
+	taints, _ := configured.([]any)
+	for _, taint := range taints {
+		if fields, _ := taint.(map[string]any); fields["key"] == constants.LabelNodeRoleControlPlane {
+			return taints
+		}
+	}
+	return append(slices.Clone(taints), controlPlaneTaint())
+}
+
 func (k *Kubernetes) runKubelet(ctx context.Context) {
 	system.Follow(ctx, k.sys, k.kubeletSpec, func(ctx context.Context, spec kubeletSpec) {
 		name, address := k8s.NewNodename(k8s.NamespaceName, k8s.NodenameID), k8s.NewNodeIP(k8s.NamespaceName, k8s.KubeletID)
 		name.TypedSpec().Nodename, address.TypedSpec().Addresses = spec.Name, []netip.Addr{spec.Address}
-		k.sys.Resources.Put(name, address)
+		published := k8s.NewKubeletSpec(k8s.NamespaceName, k8s.KubeletID)
+		*published.TypedSpec() = k8s.KubeletSpecSpec{Image: spec.Image, Args: spec.Flags, ExpectedNodename: spec.Name}
+		k.sys.Resources.Put(name, address, published)
 
 		service := k.sys.Service("kubelet")
 		if !service.WaitFor(ctx, k.sys.ServiceUp("cri"), k.sys.TimeSync(), k.sys.Network()) {
@@ -143,10 +163,11 @@ func (k *Kubernetes) runKubelet(ctx context.Context) {
 			}
 			return
 		}
+		defer k.forgetPodStatuses()
 		renew := make(chan struct{}, 1)
 		defer system.Start(ctx, func(ctx context.Context) { k.hastenBootstrap(ctx, spec, renew) })()
 		service.Supervise(ctx, system.Process{
-			Command: system.Command{Path: system.ProgramsDir + "/kubelet", Args: append([]string{"kubelet"}, spec.Flags...)},
+			Command: system.Command{Path: programFor("kubelet", spec.Image), Args: append([]string{"kubelet"}, spec.Flags...)},
 			Health:  system.Health{Check: checkKubelet, Failing: 250 * time.Millisecond, Passing: 10 * time.Second},
 			Renew:   renew,
 		})

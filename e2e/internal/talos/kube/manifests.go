@@ -8,6 +8,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/siderolabs/talos/pkg/machinery/resources/k8s"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -23,27 +24,69 @@ import (
 //go:embed bootstrap.yaml
 var bootstrapManifests string
 
-// applyManifests creates what is missing of the bootstrap and inline manifests. As in Talos, it never
-// updates or deletes.
+//go:embed proxy.yaml
+var proxyManifest string
+
+// manifest is some objects in YAML, under the name that Talos gives them.
+type manifest struct{ ID, Text string }
+
+func (k *Kubernetes) manifests() ([]manifest, bool) {
+	cluster := k.sys.Config.Get().Cluster()
+	token := strings.NewReplacer("TOKEN_ID", cluster.Token().ID(), "TOKEN_SECRET", cluster.Token().Secret())
+	all := []manifest{{"00-kubelet-bootstrapping-token", token.Replace(bootstrapManifests)}}
+	if proxy := cluster.Proxy(); proxy.Enabled() {
+		all = append(all, manifest{"10-kube-proxy", strings.ReplaceAll(proxyManifest, "IMAGE", proxy.Image())})
+	}
+	for _, inline := range cluster.InlineManifests() {
+		all = append(all, manifest{"99-" + inline.Name(), inline.Contents()})
+	}
+	return all, true
+}
+
+func (m manifest) objects() ([]k8s.SingleManifest, error) {
+	var objects []k8s.SingleManifest
+	for decoder := yaml.NewYAMLToJSONDecoder(strings.NewReader(m.Text)); ; {
+		var object k8s.SingleManifest
+		switch err := decoder.Decode(&object.Object); {
+		case errors.Is(err, io.EOF):
+			return objects, nil
+		case err != nil:
+			return nil, fmt.Errorf("error loading manifest %s: %w", m.ID, err)
+		case len(object.Object) > 0:
+			objects = append(objects, object)
+		}
+	}
+}
+
+// publishManifests keeps the manifests as the config has them now, for a client that wants to update the cluster.
+func (k *Kubernetes) publishManifests(ctx context.Context) {
+	system.Follow(ctx, k.sys, k.manifests, func(_ context.Context, manifests []manifest) {
+		var published []*k8s.Manifest
+		for _, m := range manifests {
+			objects, err := m.objects()
+			if k.sys.Logs.Report("k8s.ManifestController", err); err == nil {
+				next := k8s.NewManifest(k8s.ControlPlaneNamespaceName, m.ID)
+				next.TypedSpec().Items = objects
+				published = append(published, next)
+			}
+		}
+		system.Replace(k.sys.Resources, published)
+	})
+}
+
+// applyManifests creates what is missing of the manifests. As in Talos, it never updates or deletes.
 func (k *Kubernetes) applyManifests(ctx context.Context) {
 	if !k.sys.Await(ctx, func() bool { return k.sys.Up("etcd") }) || !k.awaitLocalAPI(ctx) {
 		return
 	}
-	system.Follow(ctx, k.sys, func() ([]string, bool) {
-		cluster := k.sys.Config.Get().Cluster()
-		all := []string{strings.NewReplacer("TOKEN_ID", cluster.Token().ID(), "TOKEN_SECRET", cluster.Token().Secret()).Replace(bootstrapManifests)}
-		for _, inline := range cluster.InlineManifests() {
-			all = append(all, inline.Contents())
-		}
-		return all, true
-	}, func(ctx context.Context, manifests []string) {
+	system.Follow(ctx, k.sys, k.manifests, func(ctx context.Context, manifests []manifest) {
 		if k.sys.Retry(ctx, "k8s.ManifestApplyController", k.sys.Timing.Restart, func() error { return k.createAll(ctx, manifests) }) {
 			k.sys.Record("manifests-applied", "")
 		}
 	})
 }
 
-func (k *Kubernetes) createAll(ctx context.Context, manifests []string) error {
+func (k *Kubernetes) createAll(ctx context.Context, manifests []manifest) error {
 	cfg := k.sys.Config.Get()
 	access, err := adminAccess(cfg, localServer(cfg))
 	if err != nil {
@@ -65,17 +108,14 @@ func (k *Kubernetes) createAll(ctx context.Context, manifests []string) error {
 	mapper := restmapper.NewDiscoveryRESTMapper(groups)
 
 	var failures []error
-	for decoder := yaml.NewYAMLToJSONDecoder(strings.NewReader(strings.Join(manifests, "\n---\n"))); ; {
-		var object unstructured.Unstructured
-		switch err := decoder.Decode(&object.Object); {
-		case errors.Is(err, io.EOF):
-			return errors.Join(failures...)
-		case err != nil:
-			return fmt.Errorf("error loading manifest: %w", err)
-		case len(object.Object) > 0:
-			failures = append(failures, create(ctx, client, mapper, &object))
+	for _, m := range manifests {
+		objects, err := m.objects()
+		failures = append(failures, err)
+		for _, object := range objects {
+			failures = append(failures, create(ctx, client, mapper, &unstructured.Unstructured{Object: object.Object}))
 		}
 	}
+	return errors.Join(failures...)
 }
 
 func create(ctx context.Context, client dynamic.Interface, mapper meta.RESTMapper, object *unstructured.Unstructured) error {

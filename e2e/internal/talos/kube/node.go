@@ -10,6 +10,7 @@ import (
 
 	"github.com/siderolabs/talos/pkg/machinery/constants"
 	"github.com/siderolabs/talos/pkg/machinery/resources/k8s"
+	"github.com/siderolabs/talos/pkg/machinery/resources/runtime"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -25,6 +26,8 @@ type nodeSpec struct {
 	Labels, Annotations map[string]string
 	// Taints are "EFFECT" or "VALUE:EFFECT", by key.
 	Taints map[string]string
+	// Stage decides the cordon.
+	Stage runtime.MachineStage
 }
 
 func controlPlaneTaint() corev1.Taint {
@@ -34,7 +37,7 @@ func controlPlaneTaint() corev1.Taint {
 func (k *Kubernetes) nodeSpec() (nodeSpec, bool) {
 	cfg := k.sys.Config.Get()
 	spec := nodeSpec{
-		Name: k.nodeName(), Server: kubeletServer(cfg),
+		Name: k.nodeName(), Server: kubeletServer(cfg), Stage: k.sys.Stage.Get(),
 		Labels: map[string]string{}, Annotations: map[string]string{}, Taints: map[string]string{},
 	}
 	maps.Copy(spec.Labels, cfg.Machine().NodeLabels())
@@ -114,6 +117,7 @@ func (s nodeSpec) applyTo(current *corev1.Node) *corev1.Node {
 	if node.Annotations == nil {
 		node.Annotations = map[string]string{}
 	}
+	applyCordon(node, s.Stage)
 	own(node, constants.AnnotationOwnedLabels, node.Labels, s.Labels)
 	own(node, constants.AnnotationOwnedAnnotations, node.Annotations, s.Annotations)
 

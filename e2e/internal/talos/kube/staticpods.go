@@ -140,6 +140,11 @@ func (k *Kubernetes) publishPodStatuses(pods []corev1.Pod) error {
 	return nil
 }
 
+// forgetPodStatuses is for when kubelet has stopped. Their going is what makes a node give up its VIP.
+func (k *Kubernetes) forgetPodStatuses() {
+	system.Replace(k.sys.Resources, []*k8s.StaticPodStatus(nil))
+}
+
 func podReady(pod corev1.Pod) bool {
 	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue

@@ -8,6 +8,9 @@ import (
 	"io/fs"
 	"net/netip"
 	"os"
+	"os/signal"
+	"sync"
+	"syscall"
 	"time"
 
 	machineapi "github.com/siderolabs/talos/pkg/machinery/api/machine"
@@ -19,6 +22,7 @@ import (
 
 	"github.com/furrow-dev/furrow/e2e/internal/machine"
 	"github.com/furrow-dev/furrow/e2e/internal/talos/api"
+	"github.com/furrow-dev/furrow/e2e/internal/talos/boot"
 	"github.com/furrow-dev/furrow/e2e/internal/talos/etcd"
 	"github.com/furrow-dev/furrow/e2e/internal/talos/guest"
 	"github.com/furrow-dev/furrow/e2e/internal/talos/kube"
@@ -39,6 +43,9 @@ type node struct {
 	etcd       *etcd.Member
 	api        *api.Server
 
+	bootMu  sync.Mutex
+	entries boot.Entries
+
 	stops chan api.Stop
 	// resets ends the boot with no shutdown at all.
 	resets chan struct{}
@@ -47,6 +54,15 @@ type node struct {
 // Run boots the machine and returns when it stops. The process must then exit, which ends all that
 // still runs.
 func Run(ctx context.Context, vm machine.Machine) (reboot bool, err error) {
+	if len(vm.Disks) == 0 {
+		return false, errors.New("the machine has no system disk")
+	}
+	signal.Ignore(syscall.SIGTERM) // nothing hears the power button until Talos is up
+	entries, err := boot.Read(vm.Disks[0].Dir, vm.Image)
+	if err != nil {
+		return false, err
+	}
+	vm.Image = entries.Default
 	if err := guest.EnterRoot(vm); err != nil {
 		return false, err
 	}
@@ -59,7 +75,7 @@ func Run(ctx context.Context, vm machine.Machine) (reboot bool, err error) {
 	sys.Runner = processes
 	go sys.Board.Watch(ctx, sys.Faults.Set)
 
-	n := &node{sys: sys, runtime: kube.NewRuntime(sys), stops: make(chan api.Stop, 1), resets: make(chan struct{}, 1)}
+	n := &node{sys: sys, entries: entries, runtime: kube.NewRuntime(sys), stops: make(chan api.Stop, 1), resets: make(chan struct{}, 1)}
 	n.kubernetes, n.etcd = kube.New(sys, n.runtime), etcd.New(sys, n.runtime.Pull)
 	n.api = &api.Server{
 		System: sys, Host: n, Etcd: n.etcd,
@@ -68,12 +84,21 @@ func Run(ctx context.Context, vm machine.Machine) (reboot bool, err error) {
 	if n.volumes, err = volumes.Open(sys); err != nil {
 		return false, err
 	}
+	return n.powerOn(ctx)
+}
+
+func (n *node) powerOn(ctx context.Context) (reboot bool, err error) {
+	sys := n.sys
 	if !n.volumes.Bootable() {
 		sys.Record("no-bootable-disk", "")
 		<-ctx.Done() // the firmware waits for ever
 		return false, nil
 	}
 	system.Sleep(ctx, sys.Timing.Boot)
+	if reboot, err := n.startKernel(ctx); reboot || err != nil {
+		return reboot, err
+	}
+	n.watchPowerButton(ctx)
 	if n.network, err = network.New(sys); err != nil {
 		return false, err
 	}
@@ -81,7 +106,7 @@ func Run(ctx context.Context, vm machine.Machine) (reboot bool, err error) {
 }
 
 func (n *node) live(ctx context.Context) (reboot bool, err error) {
-	n.sys.Record("booting", "")
+	n.sys.Record("booting", n.sys.Machine.Image.TalosVersion)
 	n.sys.Stage.Set(runtime.MachineStageBooting)
 	for _, id := range []string{"machined", "containerd", "udevd"} {
 		n.sys.Service(id).SetUp()
@@ -89,7 +114,7 @@ func (n *node) live(ctx context.Context) (reboot bool, err error) {
 	if err := n.volumes.Reconcile(); err != nil {
 		return false, err
 	}
-	system.Start(ctx, append(n.network.Loops(), n.reportStatus, n.reportMachine, n.reportConfig, n.runExtensions, n.killAgents, n.watchReset)...)
+	system.Start(ctx, append(n.network.Loops(), n.reportStatus, n.reportMachine, n.reportConfig, n.runExtensions, n.killAgents, n.watchReset, n.dropFallback)...)
 	stopVolumes := system.Start(ctx, n.volumes.Run)
 
 	failed := make(chan error, 1)
@@ -178,6 +203,7 @@ func (n *node) failBoot(ctx context.Context, cause error, wait time.Duration) {
 	n.sys.Logs.Printf("error running phase in boot sequence: %v", cause)
 	n.sys.Record("boot-failed", cause.Error())
 	system.Sleep(ctx, wait)
+	n.revertTrial()
 	n.Stop(api.Stop{Reboot: true})
 }
 
@@ -191,7 +217,12 @@ func (n *node) SaveConfig(cfg config.Provider) error {
 }
 
 // PullImage implements api.Host.
-func (n *node) PullImage(ctx context.Context, image string) error { return n.runtime.Pull(ctx, image) }
+func (n *node) PullImage(ctx context.Context, image string) error {
+	return n.runtime.PullWithin(ctx, image, 0)
+}
+
+// RestartKubelet implements api.Host.
+func (n *node) RestartKubelet() { n.kubernetes.RestartKubelet() }
 
 // Stop implements api.Host. A request that comes while another waits is dropped.
 func (n *node) Stop(request api.Stop) {

@@ -95,7 +95,7 @@ func (n *node) reportConfig(ctx context.Context) {
 func (n *node) reportMachine(ctx context.Context) {
 	image := n.sys.Machine.Image
 	version, platform := runtime.NewVersion(), runtime.NewPlatformMetadataSpec(runtime.NamespaceName, runtime.PlatformMetadataID)
-	version.TypedSpec().Version, platform.TypedSpec().Platform = image.TalosVersion, "metal"
+	version.TypedSpec().Version, platform.TypedSpec().Platform = image.TalosVersion, n.sys.Platform()
 	n.sys.Resources.Put(version, platform)
 
 	system.Follow(ctx, n.sys, func() (faults.Set, bool) { return n.sys.Faults.Get(), true }, func(context.Context, faults.Set) {

@@ -37,6 +37,7 @@ func definitions() []meta.ResourceWithRD {
 	return []meta.ResourceWithRD{
 		&block.Disk{}, &block.DiscoveredVolume{}, &block.MountStatus{}, &block.SystemDisk{}, &block.VolumeStatus{},
 		&cluster.Member{}, &config.MachineConfig{}, &config.MachineType{}, &etcd.Member{}, &hardware.SystemInformation{},
+		&k8s.APIServerConfig{}, &k8s.ControllerManagerConfig{}, &k8s.SchedulerConfig{}, &k8s.KubeletSpec{}, &k8s.Manifest{},
 		&k8s.NodeIP{}, &k8s.Nodename{}, &k8s.NodeStatus{}, &k8s.StaticPod{}, &k8s.StaticPodStatus{},
 		&network.AddressStatus{}, &network.HostnameStatus{}, &network.LinkStatus{}, &network.NodeAddress{},
 		&network.ResolverStatus{}, &network.RouteStatus{}, &network.Status{}, &network.TimeServerStatus{},
@@ -51,7 +52,7 @@ func newResources(ctx context.Context) (*Resources, error) {
 	err := errors.Join(namespaces.RegisterDefault(ctx), types.RegisterDefault(ctx))
 	for _, name := range []resource.Namespace{
 		cluster.NamespaceName, config.NamespaceName, etcd.NamespaceName, hardware.NamespaceName,
-		k8s.NamespaceName, network.NamespaceName, runtime.NamespaceName,
+		k8s.NamespaceName, k8s.ControlPlaneNamespaceName, network.NamespaceName, runtime.NamespaceName,
 	} {
 		err = errors.Join(err, namespaces.Register(ctx, name, ""))
 	}

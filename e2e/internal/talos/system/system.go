@@ -3,6 +3,7 @@
 package system
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/netip"
@@ -49,6 +50,8 @@ type System struct {
 	Hostname   Value[string]
 	Resolvers  Value[[]netip.Addr]
 	TimeSynced Value[bool]
+	// Stopping holds once the node has begun to stop its pods for good.
+	Stopping Value[bool]
 	// Addresses are the node's routable ones, in order. PastAddresses adds those it had since boot.
 	Addresses, PastAddresses Value[[]netip.Addr]
 	// APIServers are the addresses behind the kubernetes Service.
@@ -77,7 +80,7 @@ func New(ctx context.Context, vm machine.Machine, root string) (*System, error) 
 		return nil, err
 	}
 	for _, value := range []interface{ attach(*signal) }{
-		&s.Config, &s.Faults, &s.Stage, &s.Hostname, &s.Resolvers, &s.TimeSynced,
+		&s.Config, &s.Faults, &s.Stage, &s.Hostname, &s.Resolvers, &s.TimeSynced, &s.Stopping,
 		&s.Addresses, &s.PastAddresses, &s.APIServers, &s.NodeProblem, &s.PodProblems,
 	} {
 		value.attach(&s.changed)
@@ -126,6 +129,9 @@ func (s *System) Now() time.Time {
 	}
 	return time.Now()
 }
+
+// Platform is the name of the platform that the booted system was built for.
+func (s *System) Platform() string { return cmp.Or(s.Machine.Image.Platform, "metal") }
 
 // Extensions lists the image's system extensions by their short names.
 func (s *System) Extensions() []string {
