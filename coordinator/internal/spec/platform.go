@@ -2,12 +2,62 @@ package spec
 
 import "net/netip"
 
-// PlatformAddons holds the settings of Butler's platform. They are checked and kept, but nothing installs them.
+// Butler is the type of platform that a file gets when it names none.
+const Butler = "butler"
+
+// Flux is the one type of addons.gitOps.
+const Flux = "flux"
+
+// PlatformAddons holds what is installed on top of a working cluster.
 type PlatformAddons struct {
-	GitOps           Choice    `json:"gitOps,omitzero"`
+	// Platform is zero when the file does not say. Ask Spec.HasPlatform.
+	Platform         Choice    `json:"platform,omitzero"`
+	GitOps           GitOps    `json:"gitOps,omitzero"`
 	CAPI             Component `json:"capi,omitzero"`
 	ButlerController Component `json:"butlerController,omitzero"`
 	Console          Console   `json:"console,omitzero"`
+	// Overrides is keyed by the name of one of Furrow's own addons.
+	Overrides map[string]AddonSource `json:"overrides,omitempty"`
+	Charts    []UserAddon            `json:"charts,omitempty"`
+	Manifests []UserAddon            `json:"manifests,omitempty"`
+}
+
+// AddonSource says where an addon comes from, and what it is given.
+type AddonSource struct {
+	Version string `json:"version,omitempty"`
+	// Repository serves a chart, and URL a manifest. Path is either, and takes their place.
+	Repository string    `json:"repository,omitempty"`
+	URL        string    `json:"url,omitempty"`
+	Path       LocalFile `json:"path,omitzero"`
+	// Values are laid over those of ValuesFile.
+	Values     Document  `json:"values,omitempty"`
+	ValuesFile LocalFile `json:"valuesFile,omitzero"`
+}
+
+// UserAddon is a chart or a manifest that the file adds.
+type UserAddon struct {
+	Name        string   `json:"name"`
+	Namespace   string   `json:"namespace,omitempty"`
+	PodSecurity string   `json:"podSecurity,omitempty"`
+	DependsOn   []string `json:"dependsOn,omitempty"`
+	// Chart is the chart's name in its repository, when that is not Name.
+	Chart string `json:"chart,omitempty"`
+	AddonSource
+	// Inline holds a manifest's objects.
+	Inline []Document `json:"inline,omitempty"`
+}
+
+// GitOps says whether Flux is installed, and what it follows.
+type GitOps struct {
+	Type           string    `json:"type"`
+	URL            string    `json:"url,omitempty"`
+	Ref            string    `json:"ref,omitempty"`
+	Path           string    `json:"path,omitempty"`
+	Username       string    `json:"username,omitempty"`
+	PasswordFile   LocalFile `json:"passwordFile,omitzero"`
+	SSHKeyFile     LocalFile `json:"sshKeyFile,omitzero"`
+	KnownHostsFile LocalFile `json:"knownHostsFile,omitzero"`
+	CAFile         LocalFile `json:"caFile,omitzero"`
 }
 
 // Component is one part of the platform.
@@ -17,6 +67,9 @@ type Component struct {
 	Version string `json:"version,omitempty"`
 	Image   string `json:"image,omitempty"`
 }
+
+// Wanted reports whether the file leaves the component on.
+func (c Component) Wanted() bool { return c.Enabled == nil || *c.Enabled }
 
 // Console is Butler's web console. Its passwords are never kept.
 type Console struct {
@@ -33,7 +86,7 @@ type ConsoleIngress struct {
 	TLSSecretName string `json:"tlsSecretName,omitempty"`
 }
 
-// Tenancy holds Butler's settings for tenant clusters. They are checked and kept, but nothing acts on them.
+// Tenancy holds Butler's settings for tenant clusters.
 type Tenancy struct {
 	ControlPlaneExposure Exposure        `json:"controlPlaneExposure,omitzero"`
 	MultiTenancyMode     string          `json:"multiTenancyMode,omitempty"`

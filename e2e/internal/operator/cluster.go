@@ -29,7 +29,14 @@ type Cluster struct {
 }
 
 // New copies a cluster file to the workstation. Each setting, "dotted.key: YAML value", changes the copy.
+// Butler's platform, which doubles the pods of a lab, is left out.
 func New(t testing.TB, lab *labtest.Lab, path string, settings ...string) *Cluster {
+	t.Helper()
+	return NewAsWritten(t, lab, path, append([]string{"addons.platform.type: none"}, settings...)...)
+}
+
+// NewAsWritten is New with no change but the settings.
+func NewAsWritten(t testing.TB, lab *labtest.Lab, path string, settings ...string) *Cluster {
 	t.Helper()
 	contents, err := os.ReadFile(path)
 	if err != nil {
