@@ -29,6 +29,7 @@ func (r *reading[T]) start(ctx context.Context, wg *sync.WaitGroup, c *Client, q
 
 // survey is all that Check reads. The lists from namespaces on are optional.
 type survey struct {
+	source    ImageSource
 	vms       reading[kubevirtv1.VirtualMachine]
 	instances reading[kubevirtv1.VirtualMachineInstance]
 	claims    reading[corev1.PersistentVolumeClaim]
@@ -54,6 +55,7 @@ type survey struct {
 func (c *Client) survey(ctx context.Context) *survey {
 	t := c.target
 	var s survey
+	s.source, _ = c.imageInUse()
 	var wg sync.WaitGroup
 	wg.Go(func() {
 		// In this order, the claims of a VM that is being made are never taken for leftovers.
@@ -67,7 +69,9 @@ func (c *Client) survey(ctx context.Context) *survey {
 	s.instances.start(ctx, &wg, c, t.inNamespace(kindVMI))
 	s.leases.start(ctx, &wg, c, t.leaseQuery())
 	wg.Go(func() {
-		s.images = search(ctx, c, t.beside(kindImage, t.Image), func(o []imageObject) bool { return t.describeImage(o).Found })
+		s.images = search(ctx, c, t.beside(kindImage, s.source.Reference), func(o []imageObject) bool {
+			return s.source.URL != "" || t.describeImage(s.source, o).Found
+		})
 	})
 	wg.Go(func() {
 		s.networks = search(ctx, c, t.beside(kindNetwork, t.Network), func(o []networkObject) bool { return t.describeNetwork(o).Found })
@@ -80,7 +84,7 @@ func (c *Client) survey(ctx context.Context) *survey {
 	s.pods.start(ctx, &wg, c, query{kind: kindPod, fields: "status.phase!=Succeeded,status.phase!=Failed"})
 	s.longhornNodes.start(ctx, &wg, c, query{kind: kindLonghornNode, namespace: longhornNamespace})
 	s.longhornSettings.start(ctx, &wg, c, query{kind: kindLonghornSetting, namespace: longhornNamespace})
-	wg.Go(func() { s.missingRights.items, s.missingRights.err = c.missingRights(ctx) })
+	wg.Go(func() { s.missingRights.items, s.missingRights.err = c.missingRights(ctx, t.needs(s.source)) })
 	wg.Wait()
 	return &s
 }
@@ -106,8 +110,8 @@ func (c *Client) Check(ctx context.Context, machines []Machine) Preflight {
 	p.require(t.inNamespace(kindVMI), s.instances.err)
 	p.require(t.inNamespace(kindClaim), s.claims.err)
 	p.require(t.leaseQuery(), s.leases.err)
-	if p.require(t.beside(kindImage, t.Image), s.images.err) {
-		p.Image = t.describeImage(s.images.items)
+	if p.require(t.beside(kindImage, s.source.Reference), s.images.err) {
+		p.Image = t.describeImage(s.source, s.images.items)
 	}
 	if p.require(t.beside(kindNetwork, t.Network), s.networks.err) {
 		p.Network = t.describeNetwork(s.networks.items)
@@ -121,6 +125,13 @@ func (c *Client) Check(ctx context.Context, machines []Machine) Preflight {
 	wanted := p.checkNames(t, s, machines)
 	if len(wanted) == 0 || s.vms.err != nil {
 		return p
+	}
+	if p.Image.Importable && !p.Image.Found {
+		missing, _ := c.missingRights(ctx, []need{{t.beside(kindImage, s.source.Reference), []string{"create"}}}) // as "rights" says
+		p.MissingRights = append(p.MissingRights, missing...)
+	}
+	if p.Network.Found && slices.ContainsFunc(wanted, func(m Machine) bool { return m.ManagedDHCP }) {
+		c.checkDHCP(ctx, &p, s.networks.items, len(wanted))
 	}
 	p.checkDisks(s, wanted)
 	p.checkHosts(s, wanted)
@@ -170,6 +181,9 @@ func (p *Preflight) checkNames(t Target, s *survey, machines []Machine) []Machin
 			p.Foreign = append(p.Foreign, t.foreignVM(m.Name, vm))
 		case !exists:
 			wanted = append(wanted, m)
+			if taken, ok := takenMAC(m, s.vms.items); ok {
+				p.TakenMACs = append(p.TakenMACs, taken)
+			}
 			if s.vms.err == nil {
 				p.Foreign = append(p.Foreign, t.leftovers(m, claims)...)
 			}
@@ -189,7 +203,7 @@ func (p *Preflight) checkNames(t Target, s *survey, machines []Machine) []Machin
 // dryRun puts each machine before Harvester's webhooks, and returns their answers in order.
 func (c *Client) dryRun(ctx context.Context, machines []Machine, image Image) []error {
 	t := c.target
-	t.ClusterUID = cmp.Or(t.ClusterUID, "00000000")
+	t.ClusterUID = cmp.Or(t.ClusterUID, placeholderUID)
 	answers := make([]error, len(machines))
 	var group errgroup.Group
 	group.SetLimit(parallelWrites)

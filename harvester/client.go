@@ -43,6 +43,9 @@ type Client struct {
 	mu sync.Mutex
 	// rejected is closed, and replaced, when the credentials stop being accepted.
 	rejected chan struct{}
+	// image starts as the target's. imageChanged is closed, and replaced, when it changes.
+	image        ImageSource
+	imageChanged chan struct{}
 }
 
 // Connect prepares a client. It sends nothing.
@@ -91,6 +94,7 @@ func newClient(config *rest.Config, transport http.RoundTripper, target Target) 
 		target: target, server: server, kube: kube,
 		vms:      virt.KubevirtV1().VirtualMachines(target.Namespace),
 		rejected: make(chan struct{}),
+		image:    ImageSource{Reference: target.Image}, imageChanged: make(chan struct{}),
 	}, nil
 }
 

@@ -35,6 +35,13 @@ func (c *Client) create(ctx context.Context, m Machine) error {
 	if leftovers := t.leftovers(m, t.describeClaims(claims, nil)); len(leftovers) > 0 {
 		return leftovers[0].err()
 	}
+	vms, err := list[kubevirtv1.VirtualMachine](ctx, c, t.inNamespace(kindVM))
+	if err != nil {
+		return err
+	}
+	if taken, ok := takenMAC(m, vms); ok {
+		return permanentf("VM %s has its MAC, %s: give it another", taken.VM, taken.MAC)
+	}
 	image, err := c.importedImage(ctx)
 	if err != nil {
 		return err
@@ -73,14 +80,13 @@ func (c *Client) exists(ctx context.Context, m Machine) (bool, error) {
 
 // importedImage guards what Harvester does not: it accepts a VM whose image is missing or unfinished.
 func (c *Client) importedImage(ctx context.Context) (Image, error) {
-	images, err := list[imageObject](ctx, c, c.target.beside(kindImage, c.target.Image))
-	if err != nil {
-		return Image{}, err
-	}
-	image := c.target.describeImage(images)
+	source, _ := c.imageInUse()
+	image, err := c.readImage(ctx, source)
 	switch {
+	case err != nil:
+		return Image{}, err
 	case !image.Found:
-		return Image{}, fmt.Errorf("image %s does not exist", c.target.qualify(c.target.Image))
+		return Image{}, fmt.Errorf("image %s does not exist", c.target.qualify(source.Reference))
 	case !image.Imported || image.StorageClass == "":
 		return Image{}, fmt.Errorf("image %s is not imported yet", image.Name)
 	}

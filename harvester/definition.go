@@ -116,6 +116,9 @@ func (t Target) template(m Machine) *kubevirtv1.VirtualMachineInstanceTemplateSp
 			PersistentVolumeClaim: &kubevirtv1.PersistentVolumeClaimVolumeSource{PersistentVolumeClaimVolumeSource: claim},
 		}})
 	}
+	if m.Static != nil {
+		addCloudInit(&spec, m)
+	}
 	return &kubevirtv1.VirtualMachineInstanceTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: spec}
 }
 

@@ -51,10 +51,13 @@ func (all conditions) get(name string) condition {
 func (c condition) isTrue() bool  { return c.Status == string(metav1.ConditionTrue) }
 func (c condition) isFalse() bool { return c.Status == string(metav1.ConditionFalse) }
 
-// describeImage finds the target's image by object name, then by display name, which is all that
+// describeImage finds an image by object name, then by display name, which is all that
 // Harvester's UI shows.
-func (t Target) describeImage(images []imageObject) Image {
-	namespace, name := t.locate(t.Image)
+func (t Target) describeImage(source ImageSource, images []imageObject) Image {
+	if source.URL != "" {
+		return t.describeDownload(source, images)
+	}
+	namespace, name := t.locate(source.Reference)
 	i := slices.IndexFunc(images, func(o imageObject) bool { return o.Namespace == namespace && o.Name == name })
 	if i < 0 {
 		i = slices.IndexFunc(images, func(o imageObject) bool { return o.Namespace == namespace && o.Spec.DisplayName == name })
@@ -125,4 +128,14 @@ func (i *Image) judgeFormat(label string) {
 		i.Evidence = fmt.Sprintf("its %s, %s, ends in %s", clue.what, clue.text, suffix)
 		return
 	}
+}
+
+// Platform is the one that the image's URL names, or empty.
+func (i Image) Platform() Platform {
+	for _, platform := range []Platform{Metal, NoCloud} {
+		if strings.HasPrefix(path.Base(i.URL), string(platform)+"-amd64.") {
+			return platform
+		}
+	}
+	return ""
 }

@@ -42,6 +42,7 @@ func (o *networkObject) describe() Network {
 		Ready:          o.Labels[networkPrefix+"ready"] != "false",
 		ClusterNetwork: o.Labels[networkPrefix+"clusternetwork"],
 		StorageNetwork: o.isStorageNetwork(),
+		ManagedDHCP:    o.Labels[networkPrefix+"ippool-name"] != "",
 	}
 	var route struct {
 		CIDR         string `json:"cidr"`

@@ -18,17 +18,22 @@ func (c *Client) Observe(ctx context.Context, publish func(State)) {
 	pending := make(chan struct{}, 1)
 	var wg sync.WaitGroup
 	defer wg.Wait()
-	mirrors := c.startMirrors(ctx, &wg, func() {
+	changed := func() {
 		select {
 		case pending <- struct{}{}:
 		default:
 		}
-	})
+	}
+	mirrors := c.startMirrors(ctx, &wg, changed)
+	mirrors.images = c.watchImage(ctx, &wg, changed)
 	var last State
 	for {
 		select {
 		case <-ctx.Done():
 			return
+		case <-mirrors.images.replaced:
+			mirrors.images.stop()
+			mirrors.images = c.watchImage(ctx, &wg, changed)
 		case <-pending:
 		}
 		state := mirrors.state(c.target)
@@ -46,9 +51,25 @@ type mirrors struct {
 	instances *mirror[kubevirtv1.VirtualMachineInstance]
 	claims    *mirror[corev1.PersistentVolumeClaim]
 	leases    *mirror[coordinationv1.Lease]
-	images    *mirror[imageObject]
+	images    imageWatch
 	networks  *mirror[networkObject]
 	events    *mirror[corev1.Event]
+}
+
+// imageWatch mirrors the images beside the one in use.
+type imageWatch struct {
+	*mirror[imageObject]
+	source   ImageSource
+	replaced <-chan struct{}
+	stop     context.CancelFunc
+}
+
+func (c *Client) watchImage(ctx context.Context, wg *sync.WaitGroup, changed func()) imageWatch {
+	var w imageWatch
+	w.source, w.replaced = c.imageInUse()
+	ctx, w.stop = context.WithCancel(ctx)
+	w.mirror = startMirror[imageObject](ctx, wg, c, c.target.beside(kindImage, w.source.Reference), changed)
+	return w
 }
 
 func (c *Client) startMirrors(ctx context.Context, wg *sync.WaitGroup, changed func()) mirrors {
@@ -59,7 +80,6 @@ func (c *Client) startMirrors(ctx context.Context, wg *sync.WaitGroup, changed f
 		instances: startMirror[kubevirtv1.VirtualMachineInstance](ctx, wg, c, t.inNamespace(kindVMI), changed),
 		claims:    startMirror[corev1.PersistentVolumeClaim](ctx, wg, c, t.inNamespace(kindClaim), changed),
 		leases:    startMirror[coordinationv1.Lease](ctx, wg, c, t.leaseQuery(), changed),
-		images:    startMirror[imageObject](ctx, wg, c, t.beside(kindImage, t.Image), changed),
 		networks:  startMirror[networkObject](ctx, wg, c, t.beside(kindNetwork, t.Network), changed),
 		events:    startMirror[corev1.Event](ctx, wg, c, warnings, changed),
 	}
@@ -86,7 +106,7 @@ func (m mirrors) state(t Target) State {
 		state.Lease = describeLease(&leases[0])
 	}
 	if imageHealth.listed {
-		state.Image = t.describeImage(images)
+		state.Image = t.describeImage(m.images.source, images)
 	}
 	if networkHealth.listed {
 		state.Network = t.describeNetwork(networks)

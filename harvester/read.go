@@ -18,6 +18,8 @@ const (
 	kindVMI             kind = "kubevirt.io/v1/virtualmachineinstances"
 	kindRestart         kind = "subresources.kubevirt.io/v1/virtualmachines"
 	kindImage           kind = "harvesterhci.io/v1beta1/virtualmachineimages"
+	kindAddon           kind = "harvesterhci.io/v1beta1/addons"
+	kindPool            kind = "network.harvesterhci.io/v1alpha1/ippools"
 	kindSetting         kind = "harvesterhci.io/v1beta1/settings"
 	kindNetwork         kind = "k8s.cni.cncf.io/v1/network-attachment-definitions"
 	kindLonghornNode    kind = "longhorn.io/v1beta2/nodes"
@@ -61,13 +63,15 @@ type query struct {
 	subresource string
 }
 
-// get starts a request for the query. It is not retried, so that a failure shows at once.
-func (c *Client) get(q query) *rest.Request {
+func (c *Client) get(q query) *rest.Request { return c.request("GET", q) }
+
+// request starts a request for the query. It is not retried, so that a failure shows at once.
+func (c *Client) request(method string, q query) *rest.Request {
 	root := "/apis"
 	if q.kind.group() == "" {
 		root = "/api"
 	}
-	request := c.kube.CoreV1().RESTClient().Get().MaxRetries(0).
+	request := c.kube.CoreV1().RESTClient().Verb(method).MaxRetries(0).
 		AbsPath(root, path.Dir(string(q.kind))).
 		NamespaceIfScoped(q.namespace, q.namespace != "").
 		Resource(q.kind.plural())

@@ -165,7 +165,7 @@ func (c *Client) checkRestart(ctx context.Context, vm VM, growth Machine) error 
 	return nil
 }
 
-// members is part of a merge patch, in which nil deletes.
+// members is part of an object. In a merge patch, nil deletes.
 type members map[string]any
 
 // resizePatch applies only to the version that was read.

@@ -15,21 +15,21 @@ type need struct {
 	verbs []string
 }
 
-func (t Target) needs() []need {
+func (t Target) needs(image ImageSource) []need {
 	return []need{
 		{t.inNamespace(kindVM), []string{"list", "watch", "create", "patch", "delete"}},
 		{t.inNamespace(kindVMI), []string{"list", "watch"}},
 		{t.inNamespace(kindClaim), []string{"list", "watch", "delete"}},
 		{t.inNamespace(kindLease), []string{"list", "watch", "create", "update", "delete"}},
-		{t.beside(kindImage, t.Image), []string{"list", "watch"}},
+		{t.beside(kindImage, image.Reference), []string{"list", "watch"}},
 		{t.beside(kindNetwork, t.Network), []string{"list", "watch"}},
 	}
 }
 
-func (c *Client) missingRights(ctx context.Context) ([]Right, error) {
+func (c *Client) missingRights(ctx context.Context, needs []need) ([]Right, error) {
 	var answers []*Right
 	var group errgroup.Group
-	for _, n := range c.target.needs() {
+	for _, n := range needs {
 		for _, verb := range n.verbs {
 			missing := new(Right)
 			answers = append(answers, missing)

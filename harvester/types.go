@@ -45,6 +45,9 @@ type Machine struct {
 	MemoryMiB   int    `json:"memoryMiB"`
 	RootGiB     int    `json:"rootGiB"`
 	Disks       []Disk `json:"disks,omitempty"`
+	// Static is set on a network without DHCP, and ManagedDHCP where Harvester's own must serve the machine.
+	Static      *StaticAddress `json:"static,omitempty"`
+	ManagedDHCP bool           `json:"managedDHCP,omitempty"`
 }
 
 // Disk is an empty data disk.
@@ -185,6 +188,8 @@ type Image struct {
 	// Known is true once the images have been listed. Until then Found means nothing.
 	Known bool `json:"known"`
 	Found bool `json:"found"`
+	// Importable is true for an image that ImportImage can fetch. It has Name and URL before it is Found.
+	Importable bool `json:"importable,omitempty"`
 	// Name is the object's namespace/name, also when the target gave its display name.
 	Name        string `json:"name,omitempty"`
 	DisplayName string `json:"displayName,omitempty"`
@@ -229,6 +234,8 @@ type Network struct {
 	Connectivity string `json:"connectivity,omitempty"`
 	// StorageNetwork is true for the network that Harvester keeps for Longhorn. VMs must not use it.
 	StorageNetwork bool `json:"storageNetwork,omitempty"`
+	// ManagedDHCP is true when Harvester's DHCP addon has a pool for it.
+	ManagedDHCP bool `json:"managedDHCP,omitempty"`
 }
 
 // Owner is the side of the pivot that may act.
@@ -272,6 +279,9 @@ type Preflight struct {
 	Foreign        []Foreign      `json:"foreign,omitempty"`
 	Refusals       []Refusal      `json:"refusals,omitempty"`
 	NotChecked     []NotChecked   `json:"notChecked,omitempty"`
+	TakenMACs      []TakenMAC     `json:"takenMACs,omitempty"`
+	// DHCP is looked at only for machines that ask for it.
+	DHCP ManagedDHCP `json:"dhcp,omitzero"`
 }
 
 // Right is a permission on Harvester.

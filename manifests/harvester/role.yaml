@@ -1,5 +1,5 @@
 # All that Furrow needs on Harvester, for VMs, image and network in the namespace default.
-# If the image or the network is elsewhere, give that namespace a Role with the last two rules.
+# If the image or the network is elsewhere, give that namespace a Role with the last three rules.
 apiVersion: v1
 kind: ServiceAccount
 metadata: {name: furrow, namespace: default}
@@ -25,7 +25,10 @@ rules:
     verbs: [list, watch, create, update, delete]
   - apiGroups: [harvesterhci.io]
     resources: [virtualmachineimages]
-    verbs: [list, watch]
+    verbs: [list, watch, create] # create only to import, when there is no imageName
+  - apiGroups: [network.harvesterhci.io] # only for managed DHCP
+    resources: [ippools]
+    verbs: [list]
   - apiGroups: [k8s.cni.cncf.io]
     resources: [network-attachment-definitions]
     verbs: [list, watch]
