@@ -60,7 +60,7 @@ func serve(args []string) error {
 	if options.Authority, err = readAuthority(*certFile, *keyFile); err != nil {
 		return err
 	}
-	if options.Addon, err = readAddon(); err != nil {
+	if err := findBinaries(&options); err != nil {
 		return err
 	}
 	listener, err := net.Listen("tcp", *listen)
@@ -81,14 +81,15 @@ func readAuthority(certFile, keyFile string) (*pki.Authority, error) {
 	return pki.Load(cert, key)
 }
 
-func readAddon() ([]byte, error) {
+// findBinaries fills in the images' binaries, which `make lab` puts beside this one.
+func findBinaries(options *upstream.Options) error {
 	self, err := os.Executable()
 	if err != nil {
-		return nil, fmt.Errorf("find own executable: %w", err)
+		return fmt.Errorf("find own executable: %w", err)
 	}
-	addon, err := os.ReadFile(filepath.Join(filepath.Dir(self), "furrow-lab-addon"))
-	if err != nil {
-		return nil, fmt.Errorf("read the images' binary, which `make build` puts beside this one: %w", err)
+	options.FluxFile = filepath.Join(filepath.Dir(self), "furrow-lab-flux")
+	if options.Addon, err = os.ReadFile(filepath.Join(filepath.Dir(self), "furrow-lab-addon")); err != nil {
+		return fmt.Errorf("read the images' binary, which `make lab` puts beside this one: %w", err)
 	}
-	return addon, nil
+	return nil
 }

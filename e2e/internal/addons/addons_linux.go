@@ -10,13 +10,12 @@ import (
 	"github.com/furrow-dev/furrow/e2e/internal/addons/certmanager"
 	"github.com/furrow-dev/furrow/e2e/internal/addons/cilium"
 	"github.com/furrow-dev/furrow/e2e/internal/addons/control"
-	"github.com/furrow-dev/furrow/e2e/internal/addons/kube"
 	"github.com/furrow-dev/furrow/e2e/internal/addons/kubevip"
 	"github.com/furrow-dev/furrow/e2e/internal/addons/longhorn"
 	"github.com/furrow-dev/furrow/e2e/internal/addons/metallb"
+	"github.com/furrow-dev/furrow/e2e/internal/addons/platform"
 	"github.com/furrow-dev/furrow/e2e/internal/addons/pod"
 	"github.com/furrow-dev/furrow/e2e/internal/addons/traefik"
-	"github.com/furrow-dev/furrow/e2e/internal/faults"
 )
 
 type program struct {
@@ -25,7 +24,7 @@ type program struct {
 }
 
 func programs() []program {
-	return []program{
+	all := []program{
 		{"kube-vip", "kube-vip", kubevip.Run},
 		{"cilium-agent", "cilium", cilium.Agent},
 		{"cilium-operator-generic", "cilium", cilium.Operator},
@@ -38,7 +37,16 @@ func programs() []program {
 		{"controller", "metallb", metallb.Controller},
 		{"speaker", "metallb", metallb.Speaker},
 		{"traefik", "traefik", traefik.Run},
+		{"etcd", "steward", platform.Etcd},
+		{"kubectl", "steward", platform.EtcdHook},
+		{"butler-server", "butler-console", platform.Server},
+		{"butler-console", "butler-console", platform.Frontend},
+		{"hello", "hello", platform.Hello},
 	}
+	for _, manager := range platform.Managers() {
+		all = append(all, program{manager.Program, manager.Addon, manager.Run})
+	}
+	return all
 }
 
 // Run runs the program of that name until it fails or ctx ends.
@@ -46,6 +54,8 @@ func Run(ctx context.Context, name string, args []string) error {
 	switch {
 	case name == "pause":
 		<-ctx.Done()
+		return nil
+	case name == "true":
 		return nil
 	case name == "cilium-agent" && len(args) > 0:
 		return cilium.Init(args)
@@ -58,32 +68,5 @@ func Run(ctx context.Context, name string, args []string) error {
 	if i < 0 || os.Getenv(control.AddressEnv) == "" {
 		return fmt.Errorf("%s runs only inside the images that furrow-lab-upstream serves", name)
 	}
-	return all[i].start(ctx, args)
-}
-
-func (p program) start(ctx context.Context, args []string) error {
-	api, err := kube.InCluster()
-	if err != nil {
-		return err
-	}
-	lab := control.Dial(os.Getenv(control.AddressEnv), os.Getenv(control.CAEnv))
-	if !control.Sleep(ctx, lab.Follow(ctx, p.name)) {
-		return nil
-	}
-	hostname, _ := os.Hostname() // only a detail of events
-	crashes := func(set faults.Set) bool { return set.Has(faults.AddonCrashes, p.addon) }
-	crash := func() {
-		lab.Condition("addon-crashed", p.name, hostname)
-		panic("invalid memory address or nil pointer dereference")
-	}
-	if crashes(lab.Faults()) {
-		crash()
-	}
-	go func() {
-		if lab.Until(ctx, crashes) {
-			crash()
-		}
-	}()
-	lab.Condition("addon-started", p.name, hostname)
-	return p.run(ctx, pod.Container{Args: args, API: api, Lab: lab})
+	return pod.Start(ctx, name, all[i].addon, args, all[i].run)
 }

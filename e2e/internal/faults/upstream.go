@@ -12,6 +12,7 @@ const (
 	ChartVersionMissing Name = "chart-version-missing"
 	ChartSchemaRefuses  Name = "chart-schema-refuses"
 	ChartTooNew         Name = "chart-too-new"
+	NoInternet          Name = "no-internet"
 
 	AddonCrashes          Name = "addon-crashes"
 	WebhookRefuses        Name = "webhook-refuses"
@@ -19,6 +20,7 @@ const (
 	WebhookBadCertificate Name = "webhook-bad-certificate"
 	KubeVIPNeverClaims    Name = "kube-vip-never-claims"
 	KubeVIPSplitBrain     Name = "kube-vip-split-brain"
+	VolumeLosesData       Name = "volume-loses-data"
 )
 
 func upstreamKinds() []Kind {
@@ -34,11 +36,13 @@ func upstreamKinds() []Kind {
 		{ChartVersionMissing, "CHART", "the repository lists only an older version of the chart"},
 		{ChartSchemaRefuses, "CHART", "the chart's schema requires a value that upstream's does not have"},
 		{ChartTooNew, "CHART", "the chart's kubeVersion asks for a Kubernetes that is yet to come"},
+		{NoInternet, "", "public chart, file and image hosts drop every connection; those under lab.internal still answer"},
 		{AddonCrashes, "ADDON", "the addon's containers panic as they start"},
 		{WebhookRefuses, "ADDON", "the webhook's port is closed while its pod is Ready"},
 		{WebhookHangs, "ADDON", "the webhook never answers while its pod is Ready"},
 		{WebhookBadCertificate, "ADDON", "the webhook's certificate does not match its caBundle"},
 		{KubeVIPNeverClaims, "NODE", "kube-vip's requests for its Lease are lost"},
 		{KubeVIPSplitBrain, "", "one kube-vip that lacks the Lease holds the VIP as well"},
+		{VolumeLosesData, "", "a Longhorn volume is empty each time that it is mounted"},
 	}
 }

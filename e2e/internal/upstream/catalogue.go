@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// image is one repository. All run the same binary, which acts on the name that it is called by.
+// image is one repository. Its binary acts on the name that it is called by.
 type image struct {
 	// repository and tags are path.Match patterns.
 	repository string
@@ -38,6 +38,26 @@ func images() []image {
 		{"quay.io/metallb/controller", appVersions("metallb"), "controller", "", 3 * s},
 		{"quay.io/metallb/speaker", appVersions("metallb"), "speaker", "", 4 * s},
 		{"docker.io/library/traefik", appVersions("traefik"), "traefik", "", 5 * s},
+		{"oci.lab.internal/hello", []string{"1.[01].0"}, "hello", "65532", s},
+
+		{"ghcr.io/butlerdotdev/steward", []string{"0.4.0"}, "steward", "65532", 3 * s},
+		{"quay.io/coreos/etcd", []string{"v3.5.17"}, "etcd", "", 3 * s},
+		{"quay.io/coreos/etcd", []string{"v3.5.6"}, "true", "", 3 * s},
+		{"docker.io/cfssl/cfssl", []string{"latest"}, "true", "", 10 * s},
+		{"docker.io/bitnami/kubectl", []string{"latest"}, "kubectl", "1001", 5 * s},
+		{"registry.k8s.io/cluster-api/cluster-api-controller", clusterAPIVersions(), "capi", "65532", 3 * s},
+		{"registry.k8s.io/cluster-api/kubeadm-bootstrap-controller", clusterAPIVersions(), "capi-kubeadm", "65532", 3 * s},
+		{"registry.k8s.io/cluster-api/kubeadm-control-plane-controller", clusterAPIVersions(), "capi-kubeadm", "65532", 3 * s},
+		{"quay.io/capk/capk-manager", []string{"v0.11.[12]"}, "capk", "", 3 * s},
+		{"ghcr.io/butlerdotdev/capi-steward", []string{"v0.3.0"}, "capi-steward", "65532", 3 * s},
+		{"ghcr.io/butlerdotdev/butler-controller", []string{"0.2[68].0", "latest"}, "butler-controller", "65532", 3 * s},
+		{"ghcr.io/butlerdotdev/butler-server", []string{"0.22.0", "latest"}, "butler-server", "65532", 3 * s},
+		{"ghcr.io/butlerdotdev/butler-console", []string{"0.16.1", "latest"}, "butler-console", "101", 3 * s},
+		{"ghcr.io/controlplaneio-fluxcd/flux-operator", appVersions("flux-operator"), fluxDir + "flux-operator", "65532", 3 * s},
+		{"ghcr.io/fluxcd/source-controller", []string{"v1.*"}, fluxDir + "source-controller", "65534", 3 * s},
+		{"ghcr.io/fluxcd/kustomize-controller", []string{"v1.*"}, fluxDir + "kustomize-controller", "65534", 3 * s},
+		{"ghcr.io/fluxcd/helm-controller", []string{"v1.*"}, fluxDir + "helm-controller", "65534", 3 * s},
+		{"ghcr.io/fluxcd/notification-controller", []string{"v1.*"}, "pause", "65534", 3 * s},
 
 		// What a Talos node pulls for itself. The lab runs the real programs, so these only have to exist.
 		{"ghcr.io/siderolabs/kubelet", kubernetes, "pause", "", 6 * s},
@@ -50,6 +70,9 @@ func images() []image {
 }
 
 func findImage(repository, tag string) (image, bool) {
+	if unpublishedInstaller(repository, tag) {
+		return image{}, false
+	}
 	for _, img := range images() {
 		if matches(img.repository, repository) && slices.ContainsFunc(img.tags, func(p string) bool { return matches(p, tag) }) {
 			img.repository = repository
@@ -65,7 +88,7 @@ func matches(pattern, name string) bool {
 }
 
 func registryHosts() []string {
-	hosts := []string{WritableRegistry, "registry-1.docker.io", "index.docker.io"}
+	hosts := []string{WritableRegistry, Mirror, "registry-1.docker.io", "index.docker.io"}
 	for _, img := range images() {
 		host, _, _ := strings.Cut(img.repository, "/")
 		hosts = append(hosts, host)
@@ -85,7 +108,7 @@ func canonicalRegistry(host string) string {
 type chart struct {
 	name       string
 	repository string
-	// archive is the URL of a version's archive, absolute or relative as the real index has it.
+	// archive is the URL of a version's archive, absolute or relative as the real index has it. An OCI chart has none.
 	archive     string
 	kubeVersion string
 	// releases has the pinned one first. All share the same templates.
@@ -95,9 +118,11 @@ type chart struct {
 type release struct{ version, appVersion string }
 
 func charts() []chart {
+	const butler = "oci://ghcr.io/butlerdotdev/charts"
+	hello := []release{{"1.0.0", "1.0.0"}, {"1.1.0", "1.1.0"}}
 	return []chart{
 		{"cilium", "https://helm.cilium.io", "cilium-VERSION.tgz", ">=1.21.0-0",
-			[]release{{"1.19.4", "1.19.4"}, {"1.19.3", "1.19.3"}}},
+			[]release{{"1.19.4", "1.19.4"}, {"1.19.3", "1.19.3"}, {"1.19.5", "1.19.5"}, {"1.20.0", "1.20.0"}}},
 		{"cert-manager", "https://charts.jetstack.io", "charts/cert-manager-VERSION.tgz", ">=1.22.0-0",
 			[]release{{"v1.20.2", "v1.20.2"}, {"v1.20.1", "v1.20.1"}}},
 		{"longhorn", "https://charts.longhorn.io",
@@ -108,6 +133,15 @@ func charts() []chart {
 			[]release{{"0.15.3", "v0.15.3"}, {"0.15.2", "v0.15.2"}}},
 		{"traefik", "https://traefik.github.io/charts", "https://traefik.github.io/charts/traefik/traefik-VERSION.tgz", ">=1.25.0-0",
 			[]release{{"40.2.0", "v3.7.1"}, {"40.1.0", "v3.7.1"}}},
+		{"steward", butler, "", ">=1.21.0-0", []release{{"0.4.0", "0.4.0"}}},
+		{"butler-crds", butler, "", ">=1.28.0-0", []release{{"0.22.0", "v1alpha1"}, {"0.20.0", "v1alpha1"}}},
+		{"butler-addons", butler, "", ">=1.28.0-0", []release{{"0.8.4", "v1alpha1"}}},
+		{"butler-controller", butler, "", ">=1.28.0-0", []release{{"0.28.1", "0.28.0"}, {"0.27.0", "0.26.0"}}},
+		{"butler-console", butler, "", ">=1.28.0-0", []release{{"0.14.2", "0.16.1"}}},
+		{"flux-operator", "oci://ghcr.io/controlplaneio-fluxcd/charts", "", ">=1.22.0-0",
+			[]release{{"0.49.0", "v0.49.0"}, {"0.48.0", "v0.48.0"}}},
+		{"hello", "https://charts.lab.internal", "hello-VERSION.tgz", "", hello},
+		{"hello", "oci://oci.lab.internal/charts", "", "", hello},
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-containerregistry/pkg/name"
 	"helm.sh/helm/v3/pkg/chart/loader"
 	"helm.sh/helm/v3/pkg/chartutil"
 	"helm.sh/helm/v3/pkg/engine"
@@ -50,12 +51,12 @@ func TestEveryChartNamesImagesThatAreServed(t *testing.T) {
 		}
 		manifest := must[string](t)(render(c, ""))
 		named := regexp.MustCompile(`image: (\S+):(\S+)`).FindAllStringSubmatch(manifest, -1)
-		if len(named) == 0 {
-			t.Errorf("%s names no image", c.archiveURL)
+		if len(named) == 0 && c.entry.AppVersion != "v1alpha1" {
+			t.Errorf("%s names no image", c.entry.Name)
 		}
 		for _, image := range named {
-			if _, ok := findImage(strings.Replace(image[1], "docker.io/traefik", "docker.io/library/traefik", 1), image[2]); !ok {
-				t.Errorf("%s names %s:%s, which no registry has", c.archiveURL, image[1], image[2])
+			if _, ok := findImage(strings.Replace(must[name.Repository](t)(name.NewRepository(image[1])).Name(), "index.", "", 1), image[2]); !ok {
+				t.Errorf("%s names %s:%s, which no registry has", c.entry.Name, image[1], image[2])
 			}
 		}
 	}
@@ -72,6 +73,13 @@ func TestValuesTakeEffect(t *testing.T) {
 		{"longhorn", "defaultSettings.createDefaultDiskLabeledNodes=true", "create-default-disk-labeled-nodes: true"},
 		{"metallb", "speaker.ignoreExcludeLB=true", "--ignore-exclude-lb"},
 		{"traefik", "service.spec.loadBalancerIP=192.0.2.1", "loadBalancerIP: 192.0.2.1"},
+		{"steward", "steward-etcd.replicas=4", "steward-etcd-3.steward-etcd"},
+		{"steward", "steward-etcd.certManager.enabled=true", "exclude each other"},
+		{"steward", "steward-etcd.certManager.enabled=true,steward-etcd.selfSignedCertificates.enabled=false", "steward-etcd-server-certs"},
+		{"butler-addons", "config.defaultProviderConfigRef=harvester", "name: harvester"},
+		{"butler-controller", "controller.webhooksEnabled=true", "vproviderconfig.kb.io"},
+		{"butler-console", "ingress.enabled=true", "kind: Ingress"},
+		{"hello", "replicaCount=many", "don't meet the specifications"},
 		{"traefik", "replicas=2", "don't meet the specifications"},
 	} {
 		c := packed(t, Options{}, test.chart)

@@ -6,9 +6,14 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"maps"
+	"os"
+	"path"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -16,7 +21,10 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 )
 
-const addonFile = "furrow-lab-addon"
+const (
+	addonFile = "furrow-lab-addon"
+	fluxDir   = "flux/"
+)
 
 // blob is a manifest, a config or the layer.
 type blob struct {
@@ -27,42 +35,66 @@ type blob struct {
 	delay time.Duration
 }
 
-// imageStore builds each image when it is first asked for, around one uncompressed layer.
+// imageStore builds each image when it is first asked for, around uncompressed layers that images share.
 type imageStore struct {
 	env   []string
 	layer blob
+	// fluxLayer is a second one, for the images that need Helm and client-go. It is large, so it waits to be asked for.
+	fluxLayer func() (blob, error)
 
 	mu    sync.Mutex
 	blobs map[string]blob
 }
 
-func newImageStore(addon []byte, env []string) (*imageStore, error) {
-	layer, err := packLayer(addon)
+func newImageStore(options Options, env []string) (*imageStore, error) {
+	// nft, which Cilium's stand-in runs, looks protocols up by name.
+	layer, err := packLayer(addonFile, options.Addon, map[string][]byte{"etc/protocols": []byte("icmp 1\ntcp 6\nudp 17\nsctp 132\n")})
 	if err != nil {
 		return nil, fmt.Errorf("pack image layer: %w", err)
 	}
 	store := &imageStore{env: append(env, "PATH=/"), blobs: map[string]blob{}}
 	store.layer = store.put(types.OCIUncompressedLayer, layer, 0)
+	store.fluxLayer = sync.OnceValues(func() (blob, error) {
+		layer, err := packFluxLayer(options)
+		return store.put(types.OCIUncompressedLayer, layer, 0), err
+	})
 	return store, nil
 }
 
-func packLayer(addon []byte) ([]byte, error) {
+func packFluxLayer(options Options) ([]byte, error) {
+	program, err := os.ReadFile(options.FluxFile)
+	files := map[string][]byte{"etc/ssl/certs/ca-certificates.crt": options.Authority.CertPEM}
+	for _, d := range fluxDefinitions() {
+		data, readErr := d.read(options.CRDDir)
+		files[fluxDir+d.file()], err = data, errors.Join(err, readErr)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("pack Flux's layer: %w", err)
+	}
+	return packLayer(fluxDir+"furrow-lab-flux", program, files)
+}
+
+// packLayer holds a binary, a link to it for each program in its directory, and some other files.
+func packLayer(name string, binary []byte, files map[string][]byte) ([]byte, error) {
 	var buffer bytes.Buffer
 	archive := tar.NewWriter(&buffer)
-	if err := addFile(archive, addonFile, 0o755, addon); err != nil {
+	if err := addFile(archive, name, 0o755, binary); err != nil {
 		return nil, err
 	}
-	// nft, which Cilium's stand-in runs, looks protocols up by name.
-	if err := addFile(archive, "etc/protocols", 0o644, []byte("icmp 1\ntcp 6\nudp 17\nsctp 132\n")); err != nil {
-		return nil, err
+	for _, file := range slices.Sorted(maps.Keys(files)) {
+		if err := addFile(archive, file, 0o644, files[file]); err != nil {
+			return nil, err
+		}
 	}
 	var programs []string
 	for _, img := range images() {
-		programs = append(programs, img.program)
+		if path.Dir(img.program) == path.Dir(name) {
+			programs = append(programs, img.program)
+		}
 	}
 	slices.Sort(programs)
 	for _, program := range slices.Compact(programs) {
-		if err := archive.WriteHeader(&tar.Header{Typeflag: tar.TypeSymlink, Name: program, Linkname: addonFile, Mode: 0o777}); err != nil {
+		if err := archive.WriteHeader(&tar.Header{Typeflag: tar.TypeSymlink, Name: program, Linkname: path.Base(name), Mode: 0o777}); err != nil {
 			return nil, err
 		}
 	}
@@ -80,9 +112,17 @@ func addFile(archive *tar.Writer, name string, mode int64, data []byte) error {
 
 // build returns the manifest of img at tag.
 func (s *imageStore) build(img image, tag string, delay time.Duration) (blob, error) {
+	layers, digests := []v1.Descriptor{s.layer.Descriptor}, []v1.Hash{s.layer.Digest}
+	if strings.HasPrefix(img.program, fluxDir) {
+		flux, err := s.fluxLayer()
+		if err != nil {
+			return blob{}, err
+		}
+		layers, digests = append(layers, flux.Descriptor), append(digests, flux.Digest)
+	}
 	config, err := json.Marshal(v1.ConfigFile{
 		OS: "linux", Architecture: runtime.GOARCH,
-		RootFS: v1.RootFS{Type: "layers", DiffIDs: []v1.Hash{s.layer.Digest}},
+		RootFS: v1.RootFS{Type: "layers", DiffIDs: digests},
 		Config: v1.Config{
 			Entrypoint: []string{"/" + img.program}, User: img.user, Env: s.env,
 			Labels: map[string]string{"org.opencontainers.image.ref.name": img.repository + ":" + tag},
@@ -94,7 +134,7 @@ func (s *imageStore) build(img image, tag string, delay time.Duration) (blob, er
 	manifest, err := json.Marshal(v1.Manifest{
 		SchemaVersion: 2, MediaType: types.OCIManifestSchema1,
 		Config: s.put(types.OCIConfigJSON, config, delay).Descriptor,
-		Layers: []v1.Descriptor{s.layer.Descriptor},
+		Layers: layers,
 	})
 	if err != nil {
 		return blob{}, fmt.Errorf("encode manifest of %s: %w", img.repository, err)

@@ -11,7 +11,6 @@ import (
 	"maps"
 	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -25,15 +24,15 @@ var chartFiles embed.FS
 
 // metadata is a Chart.yaml, and with its last two fields an entry of an index.
 type metadata struct {
-	APIVersion  string            `yaml:"apiVersion"`
-	Name        string            `yaml:"name"`
-	Description string            `yaml:"description"`
-	Version     string            `yaml:"version"`
-	AppVersion  string            `yaml:"appVersion"`
-	KubeVersion string            `yaml:"kubeVersion"`
-	Annotations map[string]string `yaml:"annotations,omitempty"`
-	URLs        []string          `yaml:"urls,omitempty"`
-	Digest      string            `yaml:"digest,omitempty"`
+	APIVersion  string            `yaml:"apiVersion" json:"apiVersion"`
+	Name        string            `yaml:"name" json:"name"`
+	Description string            `yaml:"description" json:"description"`
+	Version     string            `yaml:"version" json:"version"`
+	AppVersion  string            `yaml:"appVersion" json:"appVersion"`
+	KubeVersion string            `yaml:"kubeVersion" json:"kubeVersion"`
+	Annotations map[string]string `yaml:"annotations,omitempty" json:"annotations,omitempty"`
+	URLs        []string          `yaml:"urls,omitempty" json:"urls,omitempty"`
+	Digest      string            `yaml:"digest,omitempty" json:"digest,omitempty"`
 }
 
 // packedChart is one version of a chart, ready to serve.
@@ -44,6 +43,8 @@ type packedChart struct {
 	fault                faults.Name
 	indexURL, archiveURL string
 	archive              []byte
+	// repository is set in place of the URLs for a chart in a registry.
+	repository string
 }
 
 func packCharts(options Options) ([]packedChart, error) {
@@ -94,14 +95,17 @@ func readChart(name, crdDir string) (map[string][]byte, error) {
 		}
 		return err
 	})
+	dir, definitions := chartDefinitions(name)
+	for _, d := range definitions {
+		data, readErr := d.read(crdDir)
+		files[dir+"/"+d.file()], err = data, errors.Join(err, readErr)
+	}
 	return files, err
 }
 
 func readChartFile(file, crdDir string) ([]byte, error) {
-	if crdDir != "" && path.Base(path.Dir(file)) == "definitions" {
-		if data, err := os.ReadFile(filepath.Join(crdDir, path.Base(file))); !errors.Is(err, fs.ErrNotExist) {
-			return data, err
-		}
+	if found, ok := findCRD(crdDir, path.Base(file)); ok && path.Base(path.Dir(file)) == "definitions" {
+		return os.ReadFile(found)
 	}
 	return chartFiles.ReadFile(file)
 }
@@ -119,9 +123,12 @@ func packRelease(c chart, r release, files map[string][]byte, realistic bool) (p
 	if files["Chart.yaml"], err = yaml.Marshal(entry); err != nil {
 		return packedChart{}, err
 	}
-	archive, err := compress(c.name, files)
+	archive, err := compress(c.name+"/", files)
 	if err != nil {
 		return packedChart{}, err
+	}
+	if repository, ok := strings.CutPrefix(c.repository, "oci://"); ok {
+		return packedChart{entry: entry, pinned: r == c.releases[0], repository: repository + "/" + c.name, archive: archive}, nil
 	}
 	address := strings.ReplaceAll(c.archive, "VERSION", r.version)
 	entry.URLs, entry.Digest = []string{address}, sha256Hex(archive)
@@ -134,12 +141,13 @@ func packRelease(c chart, r release, files map[string][]byte, realistic bool) (p
 	}, nil
 }
 
-func compress(dir string, files map[string][]byte) ([]byte, error) {
+// compress returns a gzipped tar of files, each with the prefix before its name.
+func compress(prefix string, files map[string][]byte) ([]byte, error) {
 	var buffer bytes.Buffer
-	zipped := gzip.NewWriter(&buffer)
+	zipped, _ := gzip.NewWriterLevel(&buffer, gzip.BestSpeed) // the level is valid
 	archive := tar.NewWriter(zipped)
 	for _, name := range slices.Sorted(maps.Keys(files)) {
-		if err := addFile(archive, dir+"/"+name, 0o644, files[name]); err != nil {
+		if err := addFile(archive, prefix+name, 0o644, files[name]); err != nil {
 			return nil, err
 		}
 	}

@@ -38,6 +38,9 @@ func covers(set faults.Set, name faults.Name, repository string) bool {
 
 func (s *server) serveRegistry(w http.ResponseWriter, r *http.Request, registry string) {
 	p, isPull := parsePull(registry, r.URL.Path)
+	if s.serveOCIChart(w, r, registry, p) {
+		return
+	}
 	reads := r.Method == http.MethodGet || r.Method == http.MethodHead
 	// A pull by tag asks again by digest, and is logged once.
 	repeated := reads && strings.HasPrefix(p.reference, "sha256:") && registry != WritableRegistry
@@ -100,6 +103,7 @@ func (s *server) stall(ctx context.Context, repository string) error {
 
 func (s *server) servePull(w http.ResponseWriter, r *http.Request, p pull) {
 	b, found := s.images.get(p.reference)
+	p.repository = originOf(p.repository)
 	if img, tagged := findImage(p.repository, p.reference); tagged && p.manifest {
 		var err error
 		if b, err = s.images.build(img, p.reference, s.delays.pull(img)); err != nil {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"go.yaml.in/yaml/v3"
@@ -17,7 +18,7 @@ type index struct {
 }
 
 func (s *server) serveCharts(w http.ResponseWriter, r *http.Request, address string) {
-	s.log.Request("chart-fetch", address, origin(r))
+	s.log.Request("chart-fetch", "https://"+withoutPort(r.Host)+r.URL.Path, origin(r))
 	i := slices.IndexFunc(s.charts, func(c packedChart) bool {
 		return (address == c.indexURL || address == c.archiveURL) && s.current(c)
 	})
@@ -53,6 +54,9 @@ func (s *server) serveIndex(w http.ResponseWriter, r *http.Request, address stri
 	listed := index{APIVersion: "v1", Entries: map[string][]metadata{}}
 	for _, c := range s.charts {
 		if c.indexURL == address && s.current(c) && !s.withdrawn(c) {
+			if withoutPort(r.Host) == Mirror {
+				c.entry.URLs = []string{strings.Replace(c.archiveURL, "https://", "https://"+Mirror+"/", 1)}
+			}
 			listed.Entries[c.entry.Name] = append(listed.Entries[c.entry.Name], c.entry)
 		}
 	}

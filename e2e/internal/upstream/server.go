@@ -1,4 +1,4 @@
-// Package upstream stands in for the public Helm repositories and image registries, under their real names.
+// Package upstream stands in for the public Helm repositories, release files and image registries, under their real names.
 package upstream
 
 import (
@@ -35,18 +35,21 @@ type Options struct {
 	Authority *pki.Authority
 	// Addon is the contents of the furrow-lab-addon binary.
 	Addon []byte
-	// CRDDir may hold upstream's own CRDs, named GROUP_PLURAL.yaml, to serve in place of the charts' minimal ones.
+	// FluxFile is the path of the furrow-lab-flux binary.
+	FluxFile string
+	// CRDDir, or a directory in it, may hold upstream's own CRDs as GROUP_PLURAL.yaml, to serve in place of the minimal ones.
 	CRDDir string
 }
 
 // Hosts returns every name that a server answers for.
 func Hosts() []string {
-	hosts := slices.Concat(registryHosts(), chartHosts(), []string{control.Host})
+	hosts := slices.Concat(registryHosts(), chartHosts(), []string{control.Host, GitHost, assetHost})
 	slices.Sort(hosts)
 	return slices.Compact(hosts)
 }
 
 type server struct {
+	options  Options
 	log      *events.Log
 	faults   control.State
 	chosen   choice
@@ -93,13 +96,14 @@ func Serve(ctx context.Context, listener net.Listener, options Options) error {
 
 func newServer(options Options, eventLog *events.Log, controlAddress string) (*server, error) {
 	s := &server{
+		options:  options,
 		log:      eventLog,
 		delays:   delays{enabled: options.Realistic, seed: options.Seed},
 		writable: registry.New(registry.Logger(log.New(io.Discard, "", 0))),
 	}
 	env := []string{control.AddressEnv + "=" + controlAddress, control.CAEnv + "=" + string(options.Authority.CertPEM)}
 	var errs [4]error
-	s.images, errs[0] = newImageStore(options.Addon, env)
+	s.images, errs[0] = newImageStore(options, env)
 	s.charts, errs[1] = packCharts(options)
 	s.trusted, errs[2] = options.Authority.Issue(Hosts()...)
 	s.untrusted, errs[3] = pki.Untrusted(Hosts()...)
@@ -116,6 +120,9 @@ func controlAddress(listening net.Addr) string {
 }
 
 func (s *server) certificate(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
+	if s.cutOff(hello.ServerName) {
+		return nil, errors.Join(net.ErrClosed, hello.Conn.Close())
+	}
 	if !slices.Contains(registryHosts(), hello.ServerName) {
 		return s.trusted, nil
 	}
@@ -134,10 +141,16 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch host := withoutPort(r.Host); {
 	case host == control.Host:
 		s.serveControl(w, r)
+	case s.cutOff(host):
+		panic(http.ErrAbortHandler)
+	case host == GitHost:
+		s.serveGit(w, r)
+	case host == Mirror:
+		s.serveMirror(w, r)
 	case slices.Contains(registryHosts(), host):
 		s.serveRegistry(w, r, canonicalRegistry(host))
 	default:
-		s.serveCharts(w, r, "https://"+host+r.URL.Path)
+		s.serveFile(w, r, host+r.URL.Path)
 	}
 }
 

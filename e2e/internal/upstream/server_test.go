@@ -99,6 +99,8 @@ func TestAnswers(t *testing.T) {
 		speaker = "quay.io/v2/metallb/speaker/manifests/v0.15.3"
 		traefik = "registry-1.docker.io/v2/library/traefik/manifests/v3.7.1"
 		index   = "helm.cilium.io/index.yaml"
+		steward = "ghcr.io/v2/butlerdotdev/charts/steward/"
+		capi    = "github.com/kubernetes-sigs/cluster-api/releases/download/v1.13.2/"
 	)
 	for _, test := range []struct{ fault, address, want, wantNot string }{
 		{"", speaker, "200 OK", ""},
@@ -114,6 +116,20 @@ func TestAnswers(t *testing.T) {
 		{"chart-missing=cilium", index, "200 OK", "cilium"},
 		{"chart-version-missing=cilium", index, "version: 1.19.3", "1.19.4"},
 		{"chart-version-missing=cilium", "helm.cilium.io/cilium-1.19.4.tgz", "404 ", ""},
+		{"", steward + "manifests/0.4.0", "helm.chart.content", ""},
+		{"", steward + "tags/list", `["0.4.0"]`, ""},
+		{"chart-version-missing=steward", steward + "manifests/0.4.0", "404 ", ""},
+		{"chart-repository-down=steward", steward + "manifests/0.4.0", "503 ", ""},
+		{"", capi + "core-components.yaml", "${EXP_MACHINE_POOL:=true}", ""},
+		{"", capi + "metadata.yaml", "minor: 13", ""},
+		{"chart-missing=cluster-api", capi + "core-components.yaml", "404 ", ""},
+		{"no-internet", speaker, `Get "`, "200 OK"},
+		{"no-internet", Mirror + "/v2/metallb/speaker/manifests/v0.15.3?ns=quay.io", "200 OK", ""},
+		{"no-internet", Mirror + "/v2/metallb/speaker/manifests/v0.15.3?ns=ghcr.io", "404 ", ""},
+		{"no-internet", Mirror + "/v2/library/traefik/manifests/v3.7.1", "200 OK", ""},
+		{"no-internet", Mirror + "/v2/ghcr.io/butlerdotdev/charts/steward/manifests/0.4.0", "helm.chart.content", ""},
+		{"no-internet", Mirror + "/charts.longhorn.io/index.yaml", Mirror + "/github.com/longhorn", ""},
+		{"no-internet", Mirror + "/" + capi + "core-components.yaml", "capi-controller-manager", ""},
 	} {
 		t.Run(test.fault+" "+test.address, func(t *testing.T) {
 			got := start(t, strings.Fields(test.fault)...).get(t.Context(), test.address)

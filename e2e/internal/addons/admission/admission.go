@@ -32,14 +32,16 @@ type Webhook struct {
 	Address   string
 	DNSName   string
 	Authority *pki.Authority
-	Lab       *control.Lab
+	// Mounted is served in place of a certificate from Authority.
+	Mounted *tls.Certificate
+	Lab     *control.Lab
 	// Validate returns the reason to deny a request, if there is one.
 	Validate func(context.Context, Request) error
 }
 
 // Run serves until ctx ends. It calls ready once, when it has first done what the faults allow.
 func (w Webhook) Run(ctx context.Context, ready func() error) error {
-	good, goodErr := w.Authority.Issue(w.DNSName)
+	good, goodErr := w.certificate()
 	bad, badErr := pki.Untrusted(w.DNSName)
 	if err := errors.Join(goodErr, badErr); err != nil {
 		return err
@@ -68,6 +70,13 @@ func (w Webhook) Run(ctx context.Context, ready func() error) error {
 		}
 		stop()
 	}
+}
+
+func (w Webhook) certificate() (*tls.Certificate, error) {
+	if w.Mounted != nil {
+		return w.Mounted, nil
+	}
+	return w.Authority.Issue(w.DNSName)
 }
 
 type condition struct{ refuses, badCertificate bool }

@@ -10,8 +10,11 @@ import (
 	"github.com/furrow-dev/furrow/e2e/internal/addons/pki"
 )
 
-// ConfigurationsPath is the collection of Configuration.
-const ConfigurationsPath = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations"
+// The collections of Configuration.
+const (
+	ConfigurationsPath = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations"
+	MutatingPath       = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations"
+)
 
 // Authority returns the authority kept in a Secret of the pod's namespace. The first caller makes it.
 func Authority(ctx context.Context, api *kube.Client, name string) (*pki.Authority, error) {
@@ -42,7 +45,7 @@ func Authority(ctx context.Context, api *kube.Client, name string) (*pki.Authori
 	return authority, nil
 }
 
-// Configuration is a ValidatingWebhookConfiguration.
+// Configuration is a validating or a mutating webhook configuration.
 type Configuration struct {
 	kube.Object
 	Webhooks []struct {
@@ -54,7 +57,7 @@ type Configuration struct {
 }
 
 // Inject makes ca the bundle of each of the configuration's webhooks.
-func (c Configuration) Inject(ctx context.Context, api *kube.Client, ca []byte) error {
+func (c Configuration) Inject(ctx context.Context, api *kube.Client, collection string, ca []byte) error {
 	var stale []kube.Fields
 	for _, webhook := range c.Webhooks {
 		if !bytes.Equal(webhook.ClientConfig.CABundle, ca) {
@@ -64,7 +67,7 @@ func (c Configuration) Inject(ctx context.Context, api *kube.Client, ca []byte) 
 	if stale == nil {
 		return nil
 	}
-	if err := api.MergeLists(ctx, ConfigurationsPath+"/"+c.Name, kube.Fields{"webhooks": stale}); err != nil {
+	if err := api.MergeLists(ctx, collection+"/"+c.Name, kube.Fields{"webhooks": stale}); err != nil {
 		return fmt.Errorf("inject CA into %s: %w", c.Name, err)
 	}
 	return nil

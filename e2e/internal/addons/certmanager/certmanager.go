@@ -1,4 +1,4 @@
-// Package certmanager stands in for cert-manager's four programs. It issues no certificates.
+// Package certmanager stands in for cert-manager's four programs. Only self-signed and CA issuers work.
 package certmanager
 
 import (
@@ -21,50 +21,7 @@ const apiVersion = "cert-manager.io/v1"
 // resource is an Issuer, a ClusterIssuer or a Certificate.
 type resource struct {
 	kube.Object
-	Spec   map[string]json.RawMessage `json:"spec"`
-	Status struct {
-		Conditions kube.Conditions `json:"conditions"`
-	} `json:"status,omitzero"`
-}
-
-// Controller marks self-signed issuers Ready.
-func Controller(ctx context.Context, c pod.Container) error {
-	if err := pod.Healthy(ctx, ":9403"); err != nil {
-		return err
-	}
-	loop := c.API.NewLoop()
-	issuers := map[string]*kube.Cache[resource]{}
-	for _, plural := range []string{"issuers", "clusterissuers"} {
-		issuers[plural] = kube.Watch[resource](ctx, loop, kube.Path(apiVersion, "", plural))
-	}
-	ready := kube.Fields{"status": kube.Fields{"conditions": kube.Conditions{{Type: "Ready", Status: "True", Reason: "IsReady"}}}}
-	loop.Run(ctx, func(ctx context.Context) (err error) {
-		for plural, cache := range issuers {
-			for _, issuer := range cache.Items() {
-				if issuer.Spec["selfSigned"] != nil && !issuer.Status.Conditions.True("Ready") {
-					err = errors.Join(err, c.API.Merge(ctx, kube.Path(apiVersion, issuer.Namespace, plural, issuer.Name, "status"), ready))
-				}
-			}
-		}
-		return err
-	})
-	return nil
-}
-
-// Injector copies a CA into each webhook configuration whose annotation names its Secret.
-func Injector(ctx context.Context, c pod.Container) error {
-	loop := c.API.NewLoop()
-	configurations := kube.Watch[admission.Configuration](ctx, loop, admission.ConfigurationsPath)
-	secrets := kube.Watch[kube.Secret](ctx, loop, kube.Path("v1", "", "secrets")+"?fieldSelector=type%3DOpaque")
-	loop.Run(ctx, func(ctx context.Context) (err error) {
-		for _, configuration := range configurations.Items() {
-			if secret, ok := secrets.Get(configuration.Annotations["cert-manager.io/inject-ca-from-secret"]); ok {
-				err = errors.Join(err, configuration.Inject(ctx, c.API, secret.Data["ca.crt"]))
-			}
-		}
-		return err
-	})
-	return nil
+	Spec map[string]json.RawMessage `json:"spec"`
 }
 
 // Webhook validates issuers and certificates. It is Ready whether or not its CA has been injected.

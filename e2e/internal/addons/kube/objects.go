@@ -41,6 +41,7 @@ type Meta struct {
 	Namespace       string            `json:"namespace,omitempty"`
 	UID             string            `json:"uid,omitempty"`
 	ResourceVersion string            `json:"resourceVersion,omitempty"`
+	Generation      int64             `json:"generation,omitempty"`
 	Labels          map[string]string `json:"labels,omitempty"`
 	Annotations     map[string]string `json:"annotations,omitempty"`
 	Deleted         time.Time         `json:"deletionTimestamp,omitzero"`
@@ -105,8 +106,12 @@ func (n Node) InternalIP() netip.Addr {
 // Secret is a Secret.
 type Secret struct {
 	Object
+	Type string            `json:"type,omitempty"`
 	Data map[string][]byte `json:"data"`
 }
+
+// SecretsPath lists every Secret but Helm's records, which are large.
+const SecretsPath = "/api/v1/secrets?fieldSelector=type%21%3Dhelm.sh%2Frelease.v1"
 
 // ConfigMap is a ConfigMap.
 type ConfigMap struct {

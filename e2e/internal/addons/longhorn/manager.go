@@ -43,7 +43,7 @@ func Manager(ctx context.Context, c pod.Container) error {
 	m.hosts = kube.Watch[kube.Node](ctx, loop, kube.Path("v1", "", "nodes"))
 	m.nodes = kube.Watch[node](ctx, loop, m.nodePath())
 	m.configs = kube.Watch[kube.ConfigMap](ctx, loop, kube.Path("v1", c.API.Namespace, "configmaps"))
-	if err := pod.Healthy(ctx, ":9500"); err != nil {
+	if err := errors.Join(m.servePlugin(ctx), pod.Healthy(ctx, ":9500")); err != nil {
 		return err
 	}
 	go func() {

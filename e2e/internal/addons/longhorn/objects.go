@@ -1,4 +1,4 @@
-// Package longhorn stands in for Longhorn's manager and CSI provisioner. It stores no data.
+// Package longhorn stands in for Longhorn's manager and CSI driver. A volume is a directory that all nodes see.
 package longhorn
 
 import (
@@ -12,6 +12,8 @@ import (
 const (
 	apiVersion = "longhorn.io/v1beta2"
 	driverName = "driver.longhorn.io"
+	// dataDir has a directory for each volume that was ever mounted.
+	dataDir = "/volumes"
 )
 
 type node struct {

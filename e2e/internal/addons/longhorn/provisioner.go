@@ -8,6 +8,8 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"time"
@@ -62,7 +64,7 @@ func DeployDriver(ctx context.Context, c pod.Container) error {
 			return ctx.Err()
 		}
 	}
-	driver := kube.Fields{"metadata": kube.Meta{Name: driverName}, "spec": kube.Fields{"podInfoOnMount": true}}
+	driver := kube.Fields{"metadata": kube.Meta{Name: driverName}, "spec": kube.Fields{"podInfoOnMount": true, "attachRequired": false}}
 	if err := kube.Ignore(http.StatusConflict, c.API.Create(ctx, kube.Path("storage.k8s.io/v1", "", "csidrivers"), driver)); err != nil {
 		return fmt.Errorf("register CSI driver: %w", err)
 	}
@@ -113,7 +115,8 @@ func (p *provisioner) pass(ctx context.Context) (err error) {
 	for _, v := range p.persistentVolumes.Items() {
 		if v.Annotations[provisionedBy] == driverName && v.Status.Phase == "Released" && v.Spec.ReclaimPolicy == "Delete" && v.Deleted.IsZero() {
 			p.Lab.Request("longhorn-volume-delete", v.Name, "")
-			err = errors.Join(err, p.API.Delete(ctx, p.volumePath(v.Name)), p.API.Delete(ctx, kube.Path("v1", "", "persistentvolumes", v.Name)))
+			err = errors.Join(err, os.RemoveAll(filepath.Join(dataDir, v.Name)),
+				p.API.Delete(ctx, p.volumePath(v.Name)), p.API.Delete(ctx, kube.Path("v1", "", "persistentvolumes", v.Name)))
 		}
 	}
 	return err
@@ -139,7 +142,7 @@ func (p *provisioner) provision(ctx context.Context, c claim) error {
 		"spec": kube.Fields{
 			"accessModes": c.Spec.AccessModes, "capacity": c.Spec.Resources.Requests, "volumeMode": c.Spec.VolumeMode,
 			"claimRef": c.Refer("PersistentVolumeClaim"), "storageClassName": sc.Name, "persistentVolumeReclaimPolicy": sc.ReclaimPolicy,
-			"csi": kube.Fields{"driver": driverName, "volumeHandle": v.Name, "volumeAttributes": sc.Parameters},
+			"csi": kube.Fields{"driver": driverName, "volumeHandle": v.Name, "fsType": "ext4", "volumeAttributes": sc.Parameters},
 		},
 	})
 	if err != nil {

@@ -33,7 +33,7 @@ func Controller(ctx context.Context, container pod.Container) error {
 	configurations := kube.Watch[admission.Configuration](ctx, loop, admission.ConfigurationsPath)
 	go loop.Run(ctx, func(ctx context.Context) error {
 		configuration, _ := configurations.Get("metallb-webhook-configuration")
-		return errors.Join(configuration.Inject(ctx, api, authority.CertPEM), c.assignAll(ctx))
+		return errors.Join(configuration.Inject(ctx, api, admission.ConfigurationsPath, authority.CertPEM), c.assignAll(ctx))
 	})
 	webhook := admission.Webhook{
 		Addon: "metallb", Address: ":9443", DNSName: "metallb-webhook-service." + api.Namespace + ".svc",

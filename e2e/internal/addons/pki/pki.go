@@ -2,6 +2,7 @@
 package pki
 
 import (
+	"crypto"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -9,6 +10,7 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"time"
 )
@@ -32,40 +34,53 @@ func Load(certPEM, keyPEM []byte) (*Authority, error) {
 
 // New makes a self-signed authority.
 func New(name string) (*Authority, error) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	cert, key, err := Sign(Request{CommonName: name, IsCA: true}, nil)
 	if err != nil {
-		return nil, fmt.Errorf("generate key of %s: %w", name, err)
+		return nil, fmt.Errorf("make authority %s: %w", name, err)
 	}
-	cert := template(name)
-	cert.IsCA, cert.BasicConstraintsValid, cert.KeyUsage = true, true, x509.KeyUsageCertSign
-	certDER, err := x509.CreateCertificate(rand.Reader, cert, cert, key.Public(), key)
-	if err != nil {
-		return nil, fmt.Errorf("sign authority %s: %w", name, err)
-	}
-	keyDER, err := x509.MarshalPKCS8PrivateKey(key)
-	if err != nil {
-		return nil, fmt.Errorf("encode key of %s: %w", name, err)
-	}
-	return Load(
-		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certDER}),
-		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER}))
+	return Load(cert, key)
 }
 
 // Issue returns a serving certificate for one or more DNS names.
 func (a *Authority) Issue(names ...string) (*tls.Certificate, error) {
+	cert, key, err := Sign(Request{CommonName: names[0], DNSNames: names}, a)
+	if err != nil {
+		return nil, fmt.Errorf("issue certificate of %s: %w", names[0], err)
+	}
+	pair, err := tls.X509KeyPair(cert, key)
+	return &pair, err
+}
+
+// Request is what a certificate is to say.
+type Request struct {
+	CommonName string
+	DNSNames   []string
+	IsCA       bool
+}
+
+// Sign returns a new key and its certificate, for servers and clients, as PEM. With no issuer it signs itself.
+func Sign(request Request, issuer *Authority) (certPEM, keyPEM []byte, err error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
-		return nil, fmt.Errorf("generate key of %s: %w", names[0], err)
+		return nil, nil, fmt.Errorf("generate key: %w", err)
 	}
-	cert := template(names[0])
-	cert.DNSNames = names
-	cert.KeyUsage = x509.KeyUsageDigitalSignature
-	cert.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}
-	der, err := x509.CreateCertificate(rand.Reader, cert, a.pair.Leaf, key.Public(), a.pair.PrivateKey)
-	if err != nil {
-		return nil, fmt.Errorf("sign certificate of %s: %w", names[0], err)
+	cert := template(request.CommonName)
+	cert.DNSNames, cert.IsCA, cert.BasicConstraintsValid = request.DNSNames, request.IsCA, true
+	cert.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth}
+	if cert.KeyUsage = x509.KeyUsageDigitalSignature; request.IsCA {
+		cert.KeyUsage |= x509.KeyUsageCertSign
 	}
-	return &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}, nil
+	parent, signer := cert, crypto.PrivateKey(key)
+	if issuer != nil {
+		parent, signer = issuer.pair.Leaf, issuer.pair.PrivateKey
+	}
+	certDER, certErr := x509.CreateCertificate(rand.Reader, cert, parent, key.Public(), signer)
+	keyDER, keyErr := x509.MarshalPKCS8PrivateKey(key)
+	if err := errors.Join(certErr, keyErr); err != nil {
+		return nil, nil, fmt.Errorf("sign certificate: %w", err)
+	}
+	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certDER}),
+		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER}), nil
 }
 
 // Untrusted returns a certificate for the names from an authority that nobody knows.

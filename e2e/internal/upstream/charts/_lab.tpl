@@ -82,3 +82,60 @@ spec:
             spec: {type: object, x-kubernetes-preserve-unknown-fields: true}
             status: {type: object, x-kubernetes-preserve-unknown-fields: true}
 {{- end }}
+
+{{/* The CRDs that the lab puts in a chart's definitions directory. */}}
+{{- define "lab.definitions" -}}
+{{- range $_, $definition := .Files.Glob "definitions/*.yaml" }}
+---
+{{ toString $definition }}
+{{- end }}
+{{- end }}
+
+{{/* ROOT NAME LABELS VALUES: a Deployment, up to the fields that its one container adds. VALUES has replicaCount and image. */}}
+{{- define "lab.deployment" -}}
+{{- $root := first . }}{{ $name := index . 1 }}{{ $labels := index . 2 | toJson }}{{ $values := last . -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: {{ $name }}, namespace: {{ $root.Release.Namespace }}, labels: {{ $labels }}}
+spec:
+  replicas: {{ hasKey $values "replicaCount" | ternary $values.replicaCount 1 }}
+  selector: {matchLabels: {{ $labels }}}
+  template:
+    metadata: {labels: {{ $labels }}, annotations: {{ $values.podAnnotations | default dict | toJson }}}
+    spec:
+      serviceAccountName: {{ ($root.Values.serviceAccount).name | default (include "lab.fullname" $root) }}
+      securityContext: {{ $values.podSecurityContext | default dict | toJson }}
+      {{- include "lab.placement" $root.Values | nindent 6 }}
+      containers:
+        - name: {{ get (index . 2) "app.kubernetes.io/component" | default "manager" | trimPrefix "controller-" }}
+          image: {{ $values.image.repository }}:{{ $values.image.tag | default $root.Chart.AppVersion }}
+          securityContext: {{ $values.securityContext | default dict | toJson }}
+{{- end }}
+
+{{/* ROOT NAME LABELS PORT TARGETPORT */}}
+{{- define "lab.service" -}}
+apiVersion: v1
+kind: Service
+metadata: {name: {{ index . 1 }}, namespace: {{ (first .).Release.Namespace }}, labels: {{ index . 2 | toJson }}}
+spec:
+  selector: {{ index . 2 | toJson }}
+  ports: [{name: {{ eq (int (index . 3)) 443 | ternary "webhook" "http" }}, port: {{ index . 3 }}, targetPort: {{ last . }}}]
+{{- end }}
+
+{{/* ROOT NAME SPEC: a cert-manager Certificate. */}}
+{{- define "lab.certificate" -}}
+apiVersion: cert-manager.io/v1
+kind: Certificate
+metadata: {name: {{ index . 1 }}, namespace: {{ (first .).Release.Namespace }}}
+spec: {{ last . | toJson }}
+{{- end }}
+
+{{/* ROOT SERVICE GROUP NAME RESOURCE OPERATIONS: an entry of a configuration's webhooks, which fails closed. */}}
+{{- define "lab.webhook" -}}
+- name: {{ index . 3 }}
+  admissionReviewVersions: [v1]
+  failurePolicy: Fail
+  sideEffects: None
+  clientConfig: {service: {name: {{ index . 1 }}, namespace: {{ (first .).Release.Namespace }}, path: /{{ index . 4 }}}}
+  rules: [{apiGroups: [{{ index . 2 }}], apiVersions: [v1alpha1], resources: [{{ index . 4 }}], operations: [{{ last . }}]}]
+{{- end }}

@@ -1,9 +1,9 @@
 {{- $fullname := include "lab.fullname" . }}
-{{ include "lab.account" (list . $fullname "cert-manager.io issuers,clusterissuers,issuers/status,clusterissuers/status read,patch") }}
+{{ include "lab.account" (list . $fullname "cert-manager.io * read,patch" "core secrets read,create,patch") }}
 ---
 {{ include "lab.account" (list . (print $fullname "-webhook") "core secrets get,create,update") }}
 ---
-{{ include "lab.account" (list . (print $fullname "-cainjector") "core secrets read" "admissionregistration.k8s.io validatingwebhookconfigurations read,patch") }}
+{{ include "lab.account" (list . (print $fullname "-cainjector") "core secrets read" "cert-manager.io certificates read" "admissionregistration.k8s.io validatingwebhookconfigurations,mutatingwebhookconfigurations read,patch" "apiextensions.k8s.io customresourcedefinitions read,patch") }}
 {{- range $component, $values := dict "controller" .Values "webhook" .Values.webhook "cainjector" .Values.cainjector }}
 {{- if or (ne $component "cainjector") $values.enabled }}
 {{- $name := print $fullname "-" $component | trimSuffix "-controller" }}

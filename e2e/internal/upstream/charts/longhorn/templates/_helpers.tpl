@@ -19,3 +19,8 @@ spec:
         - name: {{ $app }}
           image: {{ $global.imageRegistry | default "docker.io" }}/{{ $image.repository }}:{{ $image.tag | default $root.Chart.AppVersion }}
 {{- end }}
+
+{{/* Every node sees the lab's directory, which stands in for the replicas. */}}
+{{- define "longhorn.data" -}}
+{name: data, hostPath: {path: /system/lab/run/longhorn, type: DirectoryOrCreate}}
+{{- end }}

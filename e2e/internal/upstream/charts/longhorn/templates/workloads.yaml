@@ -16,10 +16,16 @@ kind: DaemonSet
             - name: NODE_NAME
               valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
           {{- include "lab.probes" (list . (dict "port" 9500 "path" "/v1/healthz") 0 10) | nindent 10 }}
-          volumeMounts: [{name: proc, mountPath: /host/proc}]
+          volumeMounts:
+            - {name: proc, mountPath: /host/proc}
+            - {name: pods, mountPath: /var/lib/kubelet/pods, mountPropagation: Bidirectional}
+            - {name: registration, mountPath: /var/lib/kubelet/plugins_registry}
+            - {name: data, mountPath: /volumes}
       volumes:
-        - name: proc
-          hostPath: {path: /proc}
+        - {name: proc, hostPath: {path: /proc}}
+        - {name: pods, hostPath: {path: /var/lib/kubelet/pods}}
+        - {name: registration, hostPath: {path: /var/lib/kubelet/plugins_registry}}
+        - {{ include "longhorn.data" . }}
   updateStrategy:
     rollingUpdate: {maxUnavailable: 100%}
 ---
@@ -28,3 +34,6 @@ kind: Deployment
 {{ include "longhorn.pods" (list . "longhorn-driver-deployer" .Values.longhornDriver) }}
           args: [deploy-driver]
           {{- include "lab.probes" (list . (dict "port" 9808 "path" "/healthz") 0 10) | nindent 10 }}
+          volumeMounts: [{name: data, mountPath: /volumes}]
+      volumes:
+        - {{ include "longhorn.data" . }}

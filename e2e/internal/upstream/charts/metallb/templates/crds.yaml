@@ -1,6 +1,3 @@
 {{- if .Values.crds.enabled }}
-{{- range $_, $definition := .Files.Glob "definitions/*.yaml" }}
----
-{{ toString $definition }}
-{{- end }}
+{{ include "lab.definitions" . }}
 {{- end }}

@@ -1,6 +1,6 @@
 {{- $name := include "lab.fullname" . }}
 {{- $labels := dict "app.kubernetes.io/name" "traefik" "app.kubernetes.io/instance" (print .Release.Name "-" .Release.Namespace) | toJson }}
-{{ include "lab.account" (list . $name "networking.k8s.io ingresses,ingressclasses read") }}
+{{ include "lab.account" (list . $name "networking.k8s.io ingresses,ingressclasses read" "networking.k8s.io ingresses/status patch" "core services,secrets read" "discovery.k8s.io endpointslices read") }}
 ---
 apiVersion: apps/v1
 kind: {{ .Values.deployment.kind }}
@@ -23,6 +23,7 @@ spec:
           {{- end }}
           securityContext: {allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}}
           args:
+            - --providers.kubernetesingress.ingressendpoint.publishedservice={{ .Release.Namespace }}/{{ $name }}
             {{- range $port, $config := .Values.ports }}
             {{- if $config.port }}
             - --entryPoints.{{ $port }}.address=:{{ $config.port }}/tcp
