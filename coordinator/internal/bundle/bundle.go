@@ -62,6 +62,9 @@ func Write(w io.Writer, contents Contents, secrets record.Secrets) error {
 	if err != nil {
 		return fmt.Errorf("encode the state: %w", err)
 	}
+	if state, err = maskDocuments(state, contents.State.Record.Spec); err != nil {
+		return err
+	}
 	members := []Log{
 		{manifestName, redactor.json(manifest)},
 		{stateName, redactor.json(state)},

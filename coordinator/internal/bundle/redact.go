@@ -41,6 +41,7 @@ func newRedactor(r record.Record, secrets record.Secrets) (redactor, error) {
 		}
 		values = append(values, secretValues(&root, secretName)...)
 	}
+	values = append(values, usersSecrets(r.Spec, secrets.Files)...)
 	var forms []string
 	for _, value := range values {
 		forms = append(forms, spellings(value)...)

@@ -10,6 +10,7 @@ import (
 	"github.com/furrow-dev/furrow/coordinator/internal/diagnosis"
 	"github.com/furrow-dev/furrow/coordinator/internal/spec"
 	"github.com/furrow-dev/furrow/coordinator/internal/statedir"
+	"github.com/furrow-dev/furrow/coordinator/internal/talos"
 	"github.com/furrow-dev/furrow/coordinator/internal/view"
 )
 
@@ -17,16 +18,25 @@ func fileFlag(command *cobra.Command) *string {
 	return command.Flags().StringP("file", "f", "", "the cluster file")
 }
 
-// loadSpec reads a cluster file, and prints its notes.
+// loadSpec is loadFile for a command that needs no local file's contents.
 func (a *app) loadSpec(path string, options ...spec.Option) (spec.Spec, error) {
+	file, err := a.loadFile(path, options...)
+	return file.Spec, err
+}
+
+// loadFile reads a cluster file with the local files that it names, and prints its notes.
+func (a *app) loadFile(path string, options ...spec.Option) (spec.File, error) {
 	if path == "" {
-		return spec.Spec{}, badInput("no cluster file: pass -f FILE")
+		return spec.File{}, badInput("no cluster file: pass -f FILE")
 	}
-	file, err := spec.Load(path, append(options, diagnosis.SpecKeys())...)
+	machineConfigs := spec.WithCheck(func(s spec.Spec, files spec.Contents) []spec.Problem {
+		return talos.Check(context.Background(), s, files) // the files are in memory, so nothing waits
+	})
+	file, err := spec.Load(path, append(options, diagnosis.SpecKeys(), machineConfigs)...)
 	for _, note := range file.Notes {
 		fmt.Fprintln(a.Err, "note: "+view.Clean(note.String()))
 	}
-	return file.Spec, err
+	return file, err
 }
 
 func (a *app) validateCommand() *cobra.Command {
@@ -50,7 +60,7 @@ func (a *app) validateCommand() *cobra.Command {
 		}
 		cluster := resolved.Cluster
 		_, err = fmt.Fprintf(a.Out, "%s is valid: cluster %s, %s and %s\n", view.Clean(*path), cluster.Name,
-			count(cluster.ControlPlane.Replicas, "control plane"), count(cluster.Workers.Replicas, "worker"))
+			count(cluster.ControlPlane.Replicas, "control plane"), count(len(resolved.Nodes())-cluster.ControlPlane.Replicas, "worker"))
 		return err
 	})
 	return command

@@ -21,7 +21,8 @@ func gratuitousARPFiltered() Rule {
 		Code: GratuitousARPFiltered, HoldOff: 4 * time.Second, CausedBy: []finding.Code{VIPConflict, NodeIsolated},
 		Check: func(in Input) []Suspicion {
 			holders := in.vipClaimants()
-			if len(holders) != 1 {
+			// Talos announces its VIP only as it takes it, so silence proves nothing.
+			if len(holders) != 1 || in.talosHoldsVIP() {
 				return nil
 			}
 			missed, evidence, heardBy := in.announcementsOf(holders[0])

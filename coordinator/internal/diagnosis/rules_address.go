@@ -6,6 +6,7 @@ import (
 
 	"github.com/furrow-dev/furrow/coordinator/internal/finding"
 	"github.com/furrow-dev/furrow/coordinator/internal/situation"
+	"github.com/furrow-dev/furrow/coordinator/internal/spec"
 )
 
 func addressRules() []Rule {
@@ -74,9 +75,13 @@ func (in Input) vipClaimants() []string {
 	return slices.Compact(names)
 }
 
+func (in Input) talosHoldsVIP() bool { return in.Spec.Network.VIPMode == spec.TalosVIP }
+
 // vipLease says who has kube-vip's lease, or why that is unknown.
 func (in Input) vipLease() finding.Evidence {
 	switch k := in.Kubernetes; {
+	case in.talosHoldsVIP():
+		return finding.Seen("cluster file", in.Now, "network.vipMode is talos, so the control planes elect the holder through etcd")
 	case !k.Answering:
 		return in.fromKubernetes("who holds kube-vip's lease is unknown: the API does not answer")
 	case k.VIPLeaseHolder == "":

@@ -65,7 +65,8 @@ func undialled(in Input, address netip.Addr, f finding.Finding) []Suspicion {
 
 // everyNodeExcluded is false without workers, as the speakers are then told to ignore the label.
 func everyNodeExcluded(in Input) bool {
-	return in.Spec.Cluster.Workers.Replicas > 0 && !slices.ContainsFunc(in.Nodes, func(n situation.Node) bool {
+	hasWorkers := slices.ContainsFunc(in.Nodes, func(n situation.Node) bool { return n.Schedulable && !n.IsControlPlane() })
+	return hasWorkers && !slices.ContainsFunc(in.Nodes, func(n situation.Node) bool {
 		_, excluded := n.Kube.Labels[corev1.LabelNodeExcludeBalancers]
 		return !excluded
 	})

@@ -24,6 +24,10 @@ func vipSplitBrain() Rule {
 			f.Evidence = append(f.Evidence, in.claimEvidence(name))
 		}
 		f.Evidence = append(f.Evidence, in.vipLease())
+		if in.talosHoldsVIP() {
+			f.Remedy = "A node that has lost etcd gives the VIP up within a minute. If it stays, reboot the holder on which `talosctl etcd status` fails."
+			return []Suspicion{{Finding: f}}
+		}
 		wrong := "each node that lacks the lease"
 		if in.Kubernetes.Answering && slices.Contains(holders, leader) {
 			f.Summary += fmt.Sprintf(", and only %s has the lease", leader)

@@ -21,7 +21,7 @@ func vipUnclaimed() Rule {
 		CausedBy: []finding.Code{VIPConflict, NodeDown, NodeIsolated, AddressChanged, EtcdMemberStuck, EtcdSplit, MTUMismatch},
 		Check: func(in Input) []Suspicion {
 			vip, pods := in.Spec.Network.VIP, in.podsOf(addons.KubeVIP)
-			if !vip.IsValid() || len(in.vipClaimants()) > 0 || !kubeVIPHadItsChance(in, pods) {
+			if !vip.IsValid() || len(in.vipClaimants()) > 0 || !holderHadItsChance(in, pods) {
 				return nil
 			}
 			evidence := in.unanswered(vip)
@@ -35,14 +35,18 @@ func vipUnclaimed() Rule {
 			return []Suspicion{{Finding: finding.Finding{
 				Severity: finding.Blocker, Subject: vip.String(), Summary: "no node holds the VIP: " + why, Remedy: remedy,
 				Evidence:     slices.Concat(evidence, []finding.Evidence{in.vipLease()}, in.podEvidence(pods)),
-				WaitingHelps: !in.Kubernetes.Answering,
+				WaitingHelps: !in.Kubernetes.Answering || in.talosHoldsVIP(),
 			}}}
 		},
 	}
 }
 
-// kubeVIPHadItsChance is false while kube-vip is still on its way, or another rule says why it never came.
-func kubeVIPHadItsChance(in Input, pods []snapshot.Pod) bool {
+// holderHadItsChance is false while kube-vip, or for Talos's VIP etcd, is still on its way, or another rule says why
+// it never came.
+func holderHadItsChance(in Input, pods []snapshot.Pod) bool {
+	if in.talosHoldsVIP() {
+		return in.Record.Done(steps.Etcd.Name())
+	}
 	if slices.ContainsFunc(pods, func(p snapshot.Pod) bool { return p.Ready || p.Restarts > 0 || failsToStart(p) }) {
 		return true
 	}
@@ -53,6 +57,10 @@ func kubeVIPHadItsChance(in Input, pods []snapshot.Pod) bool {
 func whyUnclaimed(in Input, pods []snapshot.Pod) (why, remedy string) {
 	const logs = "`kubectl --server https://CONTROL-PLANE:6443 -n kube-system logs ds/kube-vip`"
 	switch {
+	case in.talosHoldsVIP():
+		return "no control plane has won Talos's election for it, which needs a healthy etcd and a running kubelet",
+			"After a holder crashes, wait a minute for its lease to end. Otherwise look at `talosctl etcd status`, " +
+				"and for \"vip\" in `talosctl logs controller-runtime`."
 	case !in.Kubernetes.Answering:
 		return "no Kubernetes API answers, and kube-vip needs one for its lease",
 			"After a reboot, wait. Otherwise look at etcd and the API server: `talosctl etcd status` and `talosctl containers -k`."

@@ -3,6 +3,7 @@ package spec
 import (
 	"fmt"
 	"reflect"
+	"slices"
 )
 
 const (
@@ -18,16 +19,58 @@ func (r *reader) resolveCluster(c *Cluster) {
 	}
 	r.resolveControlPlanes(c)
 	r.resolveWorkers(c)
-	if total := c.ControlPlane.Replicas + c.Workers.Replicas; total > maxNodes {
-		r.fail(workersKey, "makes %d nodes, and the limit is %d; write %d or less", total, maxNodes, maxNodes-c.ControlPlane.Replicas)
-	}
-	longest := c.Name + "-cp-0"
-	if c.Workers.Replicas > 0 {
-		longest = fmt.Sprintf("%s-worker-%d", c.Name, c.Workers.Replicas-1)
+	r.resolvePools(c)
+	total, longest := 0, ""
+	for _, p := range c.pools() {
+		before := total
+		if total += p.Replicas; total > maxNodes && before <= maxNodes {
+			r.fail(p.path+".replicas", "makes %d nodes, and the limit is %d; write %d or less", total, maxNodes, maxNodes-before)
+		}
+		last := fmt.Sprintf("%s-%s-%d", c.Name, p.name, max(p.Replicas-1, 0))
+		if len(last) > len(longest) && (p.Replicas > 0 || p.role == ControlPlane) {
+			longest = last
+		}
+		r.checkTaints(p)
 	}
 	if excess := len(longest) - maxNameLength; excess > 0 {
-		r.fail("cluster.name", "too long: the VM name %s has %d characters, and %d is the most; shorten it to %d",
-			longest, len(longest), maxNameLength, len(c.Name)-excess)
+		fix := fmt.Sprintf("shorten it to %d", len(c.Name)-excess)
+		if excess >= len(c.Name) {
+			fix = "shorten the pool's name"
+		}
+		r.fail("cluster.name", "too long: the VM name %s has %d characters, and %d is the most; %s", longest, len(longest), maxNameLength, fix)
+	}
+}
+
+// size counts the cluster's machines.
+func (c *Cluster) size() (nodes int) {
+	for _, p := range c.pools() {
+		nodes += p.Replicas
+	}
+	return nodes
+}
+
+func (r *reader) resolvePools(c *Cluster) {
+	if c.Topology == SingleNode && len(c.WorkerPools) > 0 {
+		r.note("cluster.workerPools", "has no effect: a single-node cluster has no workers; remove it, or set cluster.topology to ha")
+		c.WorkerPools = nil
+	}
+	pools := c.pools()
+	for i, p := range pools {
+		if first := slices.IndexFunc(pools, func(o namedPool) bool { return o.name == p.name }); first < i && p.name != "" {
+			r.fail(p.path+".name", "%s already names the machines of %s; choose another name", p.name, pools[first].path)
+		}
+	}
+	if c.size() > c.ControlPlane.Replicas && c.schedulable(pools[0]) {
+		r.note("cluster.controlPlane", "the control planes run the addons and other workloads, as every worker is tainted; add a worker with no taint to spare them")
+	}
+}
+
+func (r *reader) checkTaints(p namedPool) {
+	for i, t := range p.Taints {
+		first := slices.IndexFunc(p.Taints, func(o Taint) bool { return o.Key == t.Key && o.Effect == t.Effect })
+		if first < i && t.Key != "" && t.Effect != "" {
+			r.fail(fmt.Sprintf("%s.taints[%d]", p.path, i), "has the key and effect of taints[%d], which Kubernetes refuses; keep one of the two", first)
+		}
 	}
 }
 
@@ -58,7 +101,11 @@ func (r *reader) resolveWorkers(c *Cluster) {
 		r.note("cluster.workers", "has no effect: a single-node cluster has no workers; remove it, or set cluster.topology to ha")
 		c.Workers = Pool{}
 	case w.Replicas == 0:
-		r.note("cluster.workers", "has no effect: replicas is 0 or unset, so the control planes run the workloads; set replicas to get workers")
+		so := ", so the control planes run the workloads"
+		if len(c.WorkerPools) > 0 {
+			so = ""
+		}
+		r.note("cluster.workers", "has no effect: replicas is 0 or unset%s; set replicas to get workers", so)
 		c.Workers = Pool{}
 	default:
 		sizes := map[string]int{"cpu": w.CPU, "memoryMB": w.MemoryMB, "diskGB": w.DiskGB}
@@ -71,9 +118,12 @@ func (r *reader) resolveWorkers(c *Cluster) {
 }
 
 func (r *reader) checkStorage(s Spec) {
-	hasWorkers := s.Cluster.Workers.Replicas > 0
-	r.checkDisks("cluster.controlPlane.extraDisks", s.Cluster.ControlPlane, !hasWorkers, s.Addons.Storage)
-	r.checkDisks("cluster.workers.extraDisks", s.Cluster.Workers, true, s.Addons.Storage)
+	for _, p := range s.Cluster.pools() {
+		r.checkDisks(p.path+".extraDisks", *p.Pool, p.role == Worker || s.Cluster.schedulable(p), s.Addons.Storage)
+		if p.StorageClass != "" && len(p.ExtraDisks) == 0 {
+			r.note(p.path+".storageClass", "has no effect: it is for data disks, as a system disk has its image's class; add extraDisks, or remove it")
+		}
+	}
 }
 
 func (r *reader) checkDisks(path string, pool Pool, schedulable bool, storage Choice) {

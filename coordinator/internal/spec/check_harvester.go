@@ -1,11 +1,14 @@
 package spec
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/furrow-dev/furrow/harvester"
 )
 
 func (r *reader) resolveHarvester(h *Harvester, dir, override string) {
@@ -26,6 +29,13 @@ func (r *reader) resolveHarvester(h *Harvester, dir, override string) {
 		r.fail(kubeconfigKey, "%s", err)
 	}
 	h.KubeconfigPath = path
+}
+
+// defaultSchematic names the schematic of an image that Furrow imports, so that the installer has the same.
+func defaultSchematic(s *Spec) {
+	if s.ProviderConfig.Harvester.ImageName == "" {
+		s.Talos.Schematic = cmp.Or(s.Talos.Schematic, harvester.DefaultSchematic)
+	}
 }
 
 // absolute resolves a path against dir, or against the home directory when it starts with ~.

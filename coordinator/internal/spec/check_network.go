@@ -12,7 +12,7 @@ const (
 
 func (r *reader) resolveNetwork(doc *document) {
 	n := &doc.Network
-	r.checkCIDRs(*n, doc.Cluster.ControlPlane.Replicas+doc.Cluster.Workers.Replicas)
+	r.checkCIDRs(*n, doc.Cluster.size())
 	r.checkMTU(*n)
 	poolPath := r.resolvePool(doc)
 	pool := n.LoadBalancerPool

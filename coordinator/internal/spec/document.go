@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -51,6 +52,16 @@ func (d Document) summary() string {
 		return ""
 	}
 	return shortDigest(digestOf([]byte(d)))
+}
+
+// Documents lists the spec's free-form documents, in no order.
+func (s Spec) Documents() (documents []Document) {
+	visit(reflect.ValueOf(s), func(d Document) {
+		if d != "" {
+			documents = append(documents, d)
+		}
+	})
+	return documents
 }
 
 // freeForm is a key that holds any block of YAML, or text that is one, and resolves to a Document. Unlike in the rest

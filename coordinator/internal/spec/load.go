@@ -28,6 +28,13 @@ type options struct {
 	kubeconfig       string
 	stepKinds, codes []string
 	noLocalFiles     bool
+	checks           []func(Spec, Contents) []Problem
+}
+
+// WithCheck adds a check that needs more than this package knows. It runs on a file that has no other problem. Its
+// problems need only a Key and a Message.
+func WithCheck(check func(Spec, Contents) []Problem) Option {
+	return func(o *options) { o.checks = append(o.checks, check) }
 }
 
 // WithoutLocalFiles never touches the disk: a local file must be in its resolved form, with its digest, and
@@ -108,14 +115,28 @@ func Parse(name string, data []byte, dir string, opts ...Option) (File, error) {
 		r.resolveCluster(&doc.Cluster)
 		r.checkStorage(doc.Spec)
 		r.resolveNetwork(&doc)
+		r.resolveSite(&doc.Spec)
+		r.checkPatches(doc.Spec)
 		r.resolveHarvester(&doc.ProviderConfig.Harvester, dir, o.kubeconfig)
+		defaultSchematic(&doc.Spec)
 		r.checkPlatform(doc.Spec)
 		r.checkBackup(doc.Backup)
+	}
+	if len(r.problems) == 0 {
+		r.runChecks(o.checks, doc.Spec)
 	}
 	if len(r.problems) > 0 {
 		return File{}, r.invalid()
 	}
 	return File{Spec: doc.Spec, Notes: inFileOrder(r.notes), Contents: r.contents.only(doc.LocalFiles())}, nil
+}
+
+func (r *reader) runChecks(checks []func(Spec, Contents) []Problem, s Spec) {
+	for _, check := range checks {
+		for _, p := range check(s, r.contents) {
+			r.fail(p.Key, "%s", p.Message)
+		}
+	}
 }
 
 // toDocument types the reader's data. It goes through JSON, so that a Spec's JSON and the file cannot drift apart.

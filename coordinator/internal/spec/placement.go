@@ -60,7 +60,7 @@ func (r *reader) readLabels(path string, n *yaml.Node) any {
 	for _, p := range r.exactPairs(path, n) {
 		entry := join(path, printable(p.name))
 		r.places[entry] = p.at
-		if err := checkNodeLabel(p.name); err != nil {
+		if err := CheckWorkerLabel(p.name); err != nil {
 			r.fail(entry, "%s", err)
 		} else if labels[p.name] = ""; !isNull(p.value) {
 			labels[p.name] = r.read(key{scalar: textual(parseLabelValue)}, entry, p.value)
@@ -91,8 +91,8 @@ func parseLabelValue(text string) (any, error) {
 	return text, nil
 }
 
-// checkNodeLabel refuses what the NodeRestriction admission plugin keeps a worker from setting on its own Node.
-func checkNodeLabel(name string) error {
+// CheckWorkerLabel refuses what the NodeRestriction admission plugin keeps a worker from setting on its own Node.
+func CheckWorkerLabel(name string) error {
 	if _, err := parseLabelName(name); err != nil {
 		return err
 	}

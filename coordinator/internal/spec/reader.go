@@ -46,7 +46,7 @@ func (r *reader) read(k key, path string, n *yaml.Node) any {
 	case k.item != nil:
 		return r.readList(k, path, n)
 	case n.Kind != yaml.MappingNode && k.entry != nil:
-		r.fail(path, `must be a block; write indented "name: duration" lines below it`)
+		r.fail(path, `must be a block; write indented "name: value" lines below it`)
 	case n.Kind != yaml.MappingNode:
 		r.fail(path, `must be a block; write indented "key: value" lines, with the keys %s`, strings.Join(k.keyNames(), ", "))
 	case k.entry != nil:

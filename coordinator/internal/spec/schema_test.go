@@ -2,6 +2,7 @@ package spec
 
 import (
 	"bytes"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -69,7 +70,11 @@ func TestSchema(t *testing.T) {
 }
 
 func TestEveryKeyIsDescribed(t *testing.T) {
-	manual := mustRead(t, repository+"docs/configuration.md")
+	var manual string
+	pages, _ := filepath.Glob(repository + "docs/*.md")
+	for _, page := range pages {
+		manual += mustRead(t, page)
+	}
 	var check func(path string, s schemaNode)
 	check = func(path string, s schemaNode) {
 		if s.Items != nil {
@@ -80,7 +85,7 @@ func TestEveryKeyIsDescribed(t *testing.T) {
 				t.Errorf("%s has no description in the schema", join(path, name))
 			}
 			if !strings.Contains(manual, name+"`") && !strings.Contains(manual, name+".") && !strings.Contains(manual, name+"[]") {
-				t.Errorf("%s is not in docs/configuration.md", join(path, name))
+				t.Errorf("%s is on no page of docs/", join(path, name))
 			}
 			check(join(path, name), property)
 		}

@@ -6,6 +6,12 @@ import (
 	"github.com/furrow-dev/furrow/coordinator/internal/spec"
 )
 
+// vipStepFor has kube-vip hold the VIP if the graph has that addon, and Talos otherwise.
+func vipStepFor(g Graph) Step {
+	kubeVIP, _ := g.Addon(addons.KubeVIP)
+	return vipStep(kubeVIP)
+}
+
 // vipStep brings the VIP up. Other nodes join through it, so it never waits for them.
 func vipStep(kubeVIP addons.Addon) Step {
 	return Step{Kind: VIP, After: []string{Etcd.Name()}, Decide: func(s *situation.Situation) Verdict {
@@ -18,7 +24,7 @@ func vipStep(kubeVIP addons.Addon) Step {
 			return wait("the VIP to be free")
 		case !s.Kubernetes.Answering:
 			return wait("the Kubernetes API")
-		case !kubeVIP.Installed(s.Kubernetes):
+		case s.Spec.Network.VIPMode == spec.KubeVIP && !kubeVIP.Installed(s.Kubernetes):
 			return wait("kube-vip to be installed").doing(Install, kubeVIP.Name)
 		case len(holders) == 0:
 			return wait("a control plane to claim %s", vip)

@@ -2,9 +2,11 @@ package talos
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"net/netip"
 	"path"
 	"slices"
@@ -36,6 +38,10 @@ type NodeConfig struct {
 	Pods        []corev1.Pod
 	Files       []File
 	Mirror      Mirror
+	// LocalFiles gives the files that the spec names. It may be nil when there are none.
+	LocalFiles spec.Files
+	// Hold makes the node register with the taint HoldTaint.
+	Hold bool
 }
 
 // File is written on the node, owned by root, at each boot.
@@ -47,17 +53,59 @@ type File struct {
 	Content []byte
 }
 
-// MachineConfig returns a node's machine config, validated as a node in maintenance validates it.
-// Every error is permanent.
-func (c *Cluster) MachineConfig(n NodeConfig) ([]byte, error) {
-	encoded, err := c.machineConfig(n)
+// HoldTaint is the key of the NoSchedule taint that keeps pods off a node until its Talos is upgraded.
+const HoldTaint = "furrow.dev/upgrading"
+
+// MachineConfig returns a node's machine config, validated as a node in maintenance validates it. The same inputs
+// give the same bytes. Every error but one in reading a local file is permanent.
+func (c *Cluster) MachineConfig(ctx context.Context, n NodeConfig) ([]byte, error) {
+	files, err := readLocalFiles(ctx, c.spec, n.LocalFiles)
+	if err != nil {
+		return nil, fmt.Errorf("make the machine config of %s: %w", n.Node.Name, err)
+	}
+	encoded, err := c.machineConfig(n, files)
 	if err != nil {
 		return nil, permanent("make the machine config of %s: %w", n.Node.Name, err)
 	}
 	return encoded, nil
 }
 
-func (c *Cluster) machineConfig(n NodeConfig) ([]byte, error) {
+// readLocalFiles reads the files that machine configs are made from.
+func readLocalFiles(ctx context.Context, s spec.Spec, files spec.Files) (contents spec.Contents, err error) {
+	if files == nil {
+		files = spec.Contents{}
+	}
+	contents = spec.Contents{}
+	for _, file := range (spec.Spec{Network: s.Network, Talos: s.Talos, Registries: s.Registries}).LocalFiles() {
+		if contents[file.SHA256], err = files.Read(ctx, file); err != nil {
+			return nil, err
+		}
+	}
+	return contents, nil
+}
+
+func (c *Cluster) machineConfig(n NodeConfig, files spec.Contents) ([]byte, error) {
+	documents, err := c.ownDocuments(n, files)
+	if err != nil {
+		return nil, err
+	}
+	own, err := container.New(documents...)
+	if err != nil {
+		return nil, err
+	}
+	patched, err := c.patch(own, n.Node, files)
+	if err != nil {
+		return nil, err
+	}
+	// Furrow's mirror comes last, and by the way that SetImages takes, so that both give the same bytes.
+	return withImages(patched, nil, n.Mirror)
+}
+
+// ownDocuments is the config before the user's patches.
+func (c *Cluster) ownDocuments(n NodeConfig, files spec.Contents) ([]config.Document, error) {
+	if n.Node.Address.IsValid() {
+		n.Address = n.Node.Address
+	}
 	if !n.Endpoint.IsValid() || !n.Address.IsValid() {
 		return nil, errors.New("the cluster's endpoint and the node's address must be known first")
 	}
@@ -67,23 +115,22 @@ func (c *Cluster) machineConfig(n NodeConfig) ([]byte, error) {
 	}
 	c.shapeNetwork(base, n)
 	c.shapeKubelet(base, n)
-	n.Mirror.trustIn(base, nil)
+	shapePlacement(base, n)
+	shapeSite(base, c.spec, n.Address)
+	trustRegistries(base, c.spec.Registries.Hosts, files)
 	if base.MachineConfig.MachinePods, err = staticPods(n.Pods, n.Node.Name); err != nil {
 		return nil, err
 	}
 	if base.MachineConfig.MachineFiles, err = machineFiles(n.Files); err != nil {
 		return nil, err
 	}
-	link, linkErr := linkDocuments(n.MAC, c.spec.Network.MTU)
+	link, linkErr := linkDocuments(c.spec, n)
 	volumes, volumeErr := volumeDocuments(n.Node.Volumes)
-	mirror, mirrorErr := n.Mirror.documents()
-	if err := errors.Join(linkErr, volumeErr, mirrorErr); err != nil {
-		return nil, err
-	}
-	return encode(slices.Concat(
-		[]config.Document{base, hostnameDocument(n.Node.Name)},
-		timeDocuments(c.spec.Talos.TimeServers), link, volumes, mirror,
-	))
+	registries, registryErr := registryDocuments(c.spec.Registries, files)
+	return slices.Concat(
+		[]config.Document{base, hostnameDocument(n.Node.Name)}, timeDocuments(c.spec.Talos.TimeServers),
+		resolverDocuments(c.spec.Network.DNSServers), link, volumes, rootDocuments(c.spec.Network.CARoots, files), registries,
+	), errors.Join(linkErr, volumeErr, registryErr)
 }
 
 // baseConfig is the main document as talosctl generates it. The only other document generated is an
@@ -97,7 +144,7 @@ func (c *Cluster) baseConfig(n NodeConfig) (*v1alpha1.Config, error) {
 		generate.WithVersionContract(c.contract),
 		generate.WithSecretsBundle(c.bundle),
 		generate.WithInstallDisk(n.InstallDisk),
-		generate.WithInstallImage(installerImage(c.spec.Talos)),
+		generate.WithInstallImage(InstallerImage(c.spec)),
 		generate.WithAdditionalSubjectAltNames(sans),
 		generate.WithAllowSchedulingOnControlPlanes(n.Node.Schedulable),
 		generate.WithClusterCNIConfig(&v1alpha1.CNIConfig{CNIName: constants.NoneCNI}),
@@ -118,13 +165,21 @@ func (c *Cluster) baseConfig(n NodeConfig) (*v1alpha1.Config, error) {
 	return generated.RawV1Alpha1(), nil
 }
 
-// installerImage names the schematic, since an upgrade without it would drop the extensions.
-func installerImage(t spec.Talos) string {
-	if t.Schematic == "" {
+// InstallerImage is the image that upgrades a node to the spec's Talos. It names the schematic and the platform,
+// since an upgrade without them would drop the extensions and the static address.
+func InstallerImage(s spec.Spec) string {
+	t := s.Talos
+	switch {
+	case s.Network.Addressing == spec.Static:
+		return "factory.talos.dev/nocloud-installer/" + cmp.Or(t.Schematic, plainSchematic) + ":" + t.Version
+	case t.Schematic == "":
 		return "ghcr.io/siderolabs/installer:" + t.Version
 	}
 	return "factory.talos.dev/metal-installer/" + t.Schematic + ":" + t.Version
 }
+
+// plainSchematic is the Image Factory's schematic with no extensions.
+const plainSchematic = "376567988ad370138ad8b2698212367b8edcb69b5fd68c80be1f2ec7d603b4ba"
 
 // shapeNetwork keeps kubelet and etcd off the VIP, which Talos cannot tell from the node's own address
 // when kube-vip places it.
@@ -144,7 +199,7 @@ func (c *Cluster) shapeNetwork(base *v1alpha1.Config, n NodeConfig) {
 }
 
 func (c *Cluster) shapeKubelet(base *v1alpha1.Config, n NodeConfig) {
-	if !n.Node.Schedulable {
+	if n.Node.Role == spec.ControlPlane && !n.Node.Schedulable {
 		return
 	}
 	// MetalLB does not announce from a node with this label.
@@ -161,6 +216,31 @@ func (c *Cluster) shapeKubelet(base *v1alpha1.Config, n NodeConfig) {
 		kubelet.KubeletExtraMounts = append(kubelet.KubeletExtraMounts, v1alpha1.ExtraMount{
 			Source: p, Destination: p, Type: "bind", Options: []string{"bind", "rshared", "rw"},
 		})
+	}
+}
+
+// shapePlacement gives the taints to the kubelet, which sets them when it registers: Talos would set
+// machine.nodeTaints with a worker's own rights, and NodeRestriction refuses that.
+func shapePlacement(base *v1alpha1.Config, n NodeConfig) {
+	if len(n.Node.Labels) > 0 {
+		labels := maps.Clone(n.Node.Labels)
+		maps.Copy(labels, base.MachineConfig.MachineNodeLabels)
+		base.MachineConfig.MachineNodeLabels = labels
+	}
+	taints := n.Node.Taints
+	if n.Hold {
+		taints = append(slices.Clone(taints), spec.Taint{Key: HoldTaint, Effect: string(corev1.TaintEffectNoSchedule)})
+	}
+	var listed []any // machinery can copy only the types that its own parser yields
+	for _, t := range taints {
+		taint := map[string]any{"key": t.Key, "effect": t.Effect}
+		if t.Value != "" {
+			taint["value"] = t.Value
+		}
+		listed = append(listed, taint)
+	}
+	if listed != nil {
+		base.MachineConfig.MachineKubelet.KubeletExtraConfig.Object = map[string]any{"registerWithTaints": listed}
 	}
 }
 

@@ -127,7 +127,7 @@ func TestEveryNodeOfBothTopologies(t *testing.T) {
 		c := open(t, s)
 		for _, node := range s.Nodes() {
 			t.Run(string(s.Cluster.Topology)+"/"+node.Name, func(t *testing.T) {
-				got := load(t, must(c.MachineConfig(nodeConfig(c, node)))(t))
+				got := load(t, must(c.MachineConfig(t.Context(), nodeConfig(c, node)))(t))
 				machine, cluster := got.Machine(), got.Cluster()
 				subnets := []string{"192.0.2.0/24", "!192.0.2.231/32"}
 				equal(t, "hostname", got.NetworkHostnameConfig().Hostname(), node.Name)
@@ -160,7 +160,7 @@ func TestEveryNodeOfBothTopologies(t *testing.T) {
 func TestPodsFilesAndMirrorArrive(t *testing.T) {
 	c := open(t, singleNodeSpec())
 	n := nodeConfig(c, c.spec.Nodes()[0])
-	got := load(t, must(c.MachineConfig(n))(t))
+	got := load(t, must(c.MachineConfig(t.Context(), n))(t))
 
 	var static corev1.Pod
 	if err := json.Unmarshal(must(json.Marshal(got.Machine().Pods()[0]))(t), &static); err != nil {
@@ -179,7 +179,7 @@ func TestPodsFilesAndMirrorArrive(t *testing.T) {
 
 func TestVolumeSelectsItsOwnDiskOnly(t *testing.T) {
 	c := open(t, singleNodeSpec())
-	selector, _ := load(t, must(c.MachineConfig(nodeConfig(c, c.spec.Nodes()[0])))(t)).UserVolumeConfigs()[0].Provisioning().DiskSelector().Get()
+	selector, _ := load(t, must(c.MachineConfig(t.Context(), nodeConfig(c, c.spec.Nodes()[0])))(t)).UserVolumeConfigs()[0].Provisioning().DiskSelector().Get()
 	matches := func(serial string, system bool) bool {
 		return must(selector.EvalBool(celenv.DiskLocator(), map[string]any{"disk": &blockapi.DiskSpec{Serial: serial}, "system_disk": system}))(t)
 	}
@@ -194,7 +194,7 @@ func TestOptionalSettings(t *testing.T) {
 	c := open(t, s)
 	n := nodeConfig(c, s.Nodes()[0])
 	n.Endpoint, n.Mirror, n.MAC = n.Address.Addr(), Mirror{}, strings.ToUpper(vmMAC)
-	got := load(t, must(c.MachineConfig(n))(t))
+	got := load(t, must(c.MachineConfig(t.Context(), n))(t))
 
 	equal(t, "time servers", got.NetworkTimeSyncConfig().Servers(), s.Talos.TimeServers)
 	equal(t, "kube-proxy", got.Cluster().Proxy().Enabled(), true)
@@ -231,7 +231,7 @@ func TestRefusesWhatWouldBreakTheNode(t *testing.T) {
 	} {
 		n := nodeConfig(c, c.spec.Nodes()[0])
 		spoil(&n)
-		_, err := c.MachineConfig(n)
+		_, err := c.MachineConfig(t.Context(), n)
 		wantError(t, err, want, true)
 	}
 }

@@ -3,6 +3,8 @@ package talos
 import (
 	"fmt"
 	"net"
+	"net/netip"
+	"slices"
 
 	"github.com/siderolabs/talos/pkg/machinery/cel"
 	"github.com/siderolabs/talos/pkg/machinery/cel/celenv"
@@ -33,25 +35,57 @@ func timeDocuments(servers []string) []config.Document {
 	return []config.Document{sync}
 }
 
-// linkDocuments sets the MTU of the link with that MAC. Any link document stops Talos's default DHCP,
-// so DHCP is asked for again.
-func linkDocuments(mac string, mtu int) ([]config.Document, error) {
-	if mtu == 0 {
+func resolverDocuments(servers []netip.Addr) []config.Document {
+	if len(servers) == 0 {
+		return nil
+	}
+	resolver := network.NewResolverConfigV1Alpha1()
+	for _, server := range servers {
+		resolver.ResolverNameservers = append(resolver.ResolverNameservers, network.NameserverConfig{Address: network.Addr{Addr: server}})
+	}
+	return []config.Document{resolver}
+}
+
+// linkDocuments names the link with the node's MAC, if anything refers to it or a patch might, and sets it up.
+func linkDocuments(s spec.Spec, n NodeConfig) ([]config.Document, error) {
+	documents := addressDocuments(s.Network, n.Node.Address)
+	if s.Network.VIPMode == spec.TalosVIP && n.Node.Role == spec.ControlPlane {
+		vip := network.NewLayer2VIPConfigV1Alpha1(s.Network.VIP.String())
+		vip.LinkName = linkAlias
+		documents = append(documents, vip)
+	}
+	if len(documents) == 0 && !slices.ContainsFunc(s.Talos.Patches, func(p spec.Patch) bool { return p.AppliesTo(n.Node) }) {
 		return nil, nil
 	}
-	address, err := net.ParseMAC(mac)
+	mac, err := net.ParseMAC(n.MAC)
 	if err != nil {
-		return nil, fmt.Errorf("find the link for network.mtu: %w", err)
+		return nil, fmt.Errorf("find the node's link: %w", err)
 	}
 	alias := network.NewLinkAliasConfigV1Alpha1(linkAlias)
-	alias.Selector.Match, err = cel.ParseBooleanExpression(fmt.Sprintf("mac(link.permanent_addr) == %q", address), celenv.LinkLocator())
+	alias.Selector.Match, err = cel.ParseBooleanExpression(fmt.Sprintf("mac(link.permanent_addr) == %q", mac), celenv.LinkLocator())
 	if err != nil {
-		return nil, fmt.Errorf("select link %s: %w", address, err)
+		return nil, fmt.Errorf("select link %s: %w", mac, err)
+	}
+	return append([]config.Document{alias}, documents...), nil
+}
+
+// addressDocuments sets the MTU and the static address. Any link document stops Talos's default DHCP, so a node with
+// no static address asks for it again.
+func addressDocuments(n spec.Network, static netip.Prefix) []config.Document {
+	if n.MTU == 0 && !static.IsValid() {
+		return nil
 	}
 	link := network.NewLinkConfigV1Alpha1(linkAlias)
 	link.LinkUp = new(true)
-	link.LinkMTU = uint32(mtu)
-	return []config.Document{alias, link, network.NewDHCPv4ConfigV1Alpha1(linkAlias)}, nil
+	link.LinkMTU = uint32(n.MTU)
+	if !static.IsValid() {
+		return []config.Document{link, network.NewDHCPv4ConfigV1Alpha1(linkAlias)}
+	}
+	link.LinkAddresses = []network.AddressConfig{{AddressAddress: static}}
+	if n.Gateway.IsValid() {
+		link.LinkRoutes = []network.RouteConfig{{RouteGateway: network.Addr{Addr: n.Gateway}}}
+	}
+	return []config.Document{link}
 }
 
 // volumeDocuments gives each data disk one partition that fills it.

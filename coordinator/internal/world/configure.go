@@ -18,23 +18,29 @@ func target(node situation.Node) talos.Target {
 
 // configure makes a node's machine config and sends it.
 func (w *World) configure(ctx context.Context, s *situation.Situation, node situation.Node) error {
-	cluster, err := talos.Open(w.Secrets.Talos, s.Spec)
-	if err != nil {
-		return err
-	}
 	files, err := w.agentFiles(node)
 	if err != nil {
 		return err
 	}
-	subnet, _ := node.Subnet()
-	config, err := cluster.MachineConfig(talos.NodeConfig{
-		Node: node.Node, MAC: node.Record.MAC, Endpoint: s.Record.Endpoint(), Address: subnet,
-		InstallDisk: node.Talos.SystemDisk, Pods: agentPods(s), Files: files, Mirror: w.mirror(s, node),
-	})
+	config, err := w.machineConfig(ctx, s, node, files)
 	if err != nil {
 		return err
 	}
-	return cluster.Configure(ctx, target(node), config)
+	return w.talos.Configure(ctx, target(node), config)
+}
+
+// machineConfig is the config that the node should have now, with these files of the agent's.
+func (w *World) machineConfig(ctx context.Context, s *situation.Situation, node situation.Node, files []talos.File) ([]byte, error) {
+	cluster, err := talos.Open(w.Secrets.Talos, s.Spec)
+	if err != nil {
+		return nil, err
+	}
+	subnet, _ := node.Subnet()
+	return cluster.MachineConfig(ctx, talos.NodeConfig{
+		Node: node.Node, MAC: node.Record.MAC, Endpoint: s.Record.Endpoint(), Address: subnet,
+		InstallDisk: node.Talos.SystemDisk, Pods: agentPods(s), Files: files, Mirror: w.mirror(s, node),
+		LocalFiles: w.Secrets.Files, Hold: s.Record.NeedsUpgrade(node.Talos.Version, node.Talos.Schematic),
+	})
 }
 
 func (w *World) agentFiles(node situation.Node) ([]talos.File, error) {
