@@ -6,7 +6,10 @@ export PATH := $(TOOLS):$(PATH)
 
 PREFIX  ?= /usr/local
 VERSION ?= $(shell git describe --tags --always 2>/dev/null || echo dev)
-LDFLAGS := -s -w -X github.com/furrow-dev/furrow/coordinator/internal/version.release=$(VERSION) -X main.version=$(VERSION)
+# The commit's time tells `furrow up` whether it is newer than a cluster's coordinator.
+COMMITTED ?= $(shell git log -1 --format=%ct 2>/dev/null)
+STAMP   := github.com/furrow-dev/furrow/coordinator/internal/version
+LDFLAGS := -s -w -X $(STAMP).release=$(VERSION) -X $(STAMP).committed=$(COMMITTED) -X main.version=$(VERSION)
 PRODUCT := ./coordinator/cmd/furrow ./agent/cmd/furrow-agent
 # These start labs, which take the machine: they run one at a time, and are never cached.
 LAB_TESTS := ./e2e/internal/lab ./e2e/scenarios

@@ -77,3 +77,13 @@ groups:
           summary: A certificate of the agent on {{ $labels.node }} has less than 30 days left.
           description: The coordinator renews it with a third of its life left, so renewal has been failing.
           runbook_url: https://github.com/furrow-dev/furrow/blob/main/docs/runbook.md#certificateexpiring
+
+      - alert: FurrowSnapshotOverdue
+        expr: max by (cluster) (furrow_snapshot_deadline_time_seconds) < time()
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: The scheduled etcd snapshots of {{ $labels.cluster }} are overdue.
+          description: A restore would lose more than the schedule allows. furrow status {{ $labels.cluster }} says why.
+          runbook_url: https://github.com/furrow-dev/furrow/blob/main/docs/runbook.md#backupoverdue

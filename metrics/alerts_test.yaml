@@ -145,3 +145,19 @@ tests:
               summary: A certificate of the agent on a has less than 30 days left.
               description: The coordinator renews it with a third of its life left, so renewal has been failing.
               runbook_url: https://github.com/furrow-dev/furrow/blob/main/docs/runbook.md#certificateexpiring
+
+  - name: a snapshot's deadline that has passed fires; one that keeps moving ahead does not
+    interval: 1m
+    input_series:
+      - {series: 'furrow_snapshot_deadline_time_seconds{cluster="late"}', values: 600x20}
+      - {series: 'furrow_snapshot_deadline_time_seconds{cluster="punctual"}', values: 600+60x20}
+    alert_rule_test:
+      - {eval_time: 14m, alertname: FurrowSnapshotOverdue}
+      - eval_time: 18m
+        alertname: FurrowSnapshotOverdue
+        exp_alerts:
+          - exp_labels: {cluster: late, severity: warning}
+            exp_annotations:
+              summary: The scheduled etcd snapshots of late are overdue.
+              description: A restore would lose more than the schedule allows. furrow status late says why.
+              runbook_url: https://github.com/furrow-dev/furrow/blob/main/docs/runbook.md#backupoverdue

@@ -21,6 +21,8 @@ type Cluster struct {
 	Steps    []Step
 	Nodes    []Node
 	Findings []Finding
+	// SnapshotStoredAt is when the schedule last stored a snapshot, and SnapshotDeadline when the next is overdue.
+	SnapshotStoredAt, SnapshotDeadline time.Time
 }
 
 // Step is one step. Zero times are those that have not come.

@@ -33,6 +33,8 @@ func fullCluster() metrics.Cluster {
 		},
 		Nodes:    []metrics.Node{node("demo-cp-0"), node("demo-cp-1")},
 		Findings: []metrics.Finding{{Code: "NodeDown", Severity: "blocker"}, {Code: "NodeDown", Severity: "blocker"}},
+
+		SnapshotStoredAt: start, SnapshotDeadline: start.Add(time.Hour),
 	}
 }
 

@@ -36,6 +36,8 @@ func (s scrape) cluster(c Cluster) {
 	s.gauge("cluster_info", "Always 1; the labels give the phase and the owner.", 1, "phase", c.Phase, "owner", c.Owner)
 	s.gauge("harvester_reachable", "1 while the watches on Harvester are live.", one(c.HarvesterReachable))
 	s.gauge("kubernetes_reachable", "1 while the watches on the cluster's API are live.", one(c.KubernetesReachable))
+	s.timestamp("snapshot_success_time_seconds", "When the schedule last stored an etcd snapshot.", c.SnapshotStoredAt)
+	s.timestamp("snapshot_deadline_time_seconds", "When the next scheduled snapshot is overdue.", c.SnapshotDeadline)
 	if c.HasVIP {
 		holders := slices.DeleteFunc(slices.Clone(c.Nodes), func(n Node) bool { return !n.HoldsVIP })
 		s.gauge("vip_holders", "Nodes that have the VIP on a link.", float64(len(holders)))

@@ -19,3 +19,8 @@ securityContext:
 # Two operators cannot share a node.
 operator:
   replicas: {{ min 2 .Nodes }}
+{{- if .CiliumGateway }}
+
+gatewayAPI:
+  enabled: true
+{{- end }}

@@ -61,7 +61,7 @@ spec:
         - operator: Exists
       containers:
         - name: kube-vip
-          image: ghcr.io/kube-vip/kube-vip:v1.1.2
+          image: ghcr.io/kube-vip/kube-vip:{{ .Version }}
           args: [manager]
           env:
             # The kubernetes Service's address is dead until Cilium runs.

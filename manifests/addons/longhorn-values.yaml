@@ -3,6 +3,10 @@ defaultSettings:
   createDefaultDiskLabeledNodes: true
   defaultDataPath: {{ .DataPath }}
   defaultReplicaCount: {{ min 3 .StorageNodes }}
+{{- with .Taints }}
+  # Tainted workers may hold disks too.
+  taintToleration: {{ json . }}
+{{- end }}
 {{- if .DataDisks }}
   # The default keeps 30% free for the system, which a data disk does not hold.
   storageReservedPercentageForDefaultDisk: 5
@@ -20,3 +24,8 @@ csi:
 
 longhornUI:
   replicas: 1
+{{- with .Tolerations }}
+
+global:
+  tolerations: {{ json . }}
+{{- end }}

@@ -39,6 +39,10 @@ spec:
               description: UIDs of VMs that may be deleted, with their disks, once the spec no longer has their nodes.
               type: array
               items: {type: string}
+            approvedReplacements:
+              description: UIDs of VMs that are to be deleted, with their disks, and made anew.
+              type: array
+              items: {type: string}
             record:
               description: What the coordinator must remember. Only the coordinator writes it.
               type: object

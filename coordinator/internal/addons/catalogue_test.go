@@ -16,7 +16,7 @@ import (
 	"github.com/furrow-dev/furrow/coordinator/internal/spec"
 )
 
-// cluster returns a spec with every addon, in which each schedulable node has some data disks.
+// cluster returns a spec with every addon but the platform's, in which each schedulable node has some data disks.
 func cluster(controlPlanes, workers, disks int) spec.Spec {
 	data := make([]spec.Disk, disks)
 	return spec.Spec{
@@ -32,6 +32,7 @@ func cluster(controlPlanes, workers, disks int) spec.Spec {
 		Kubernetes: spec.Kubernetes{Version: "1.34.3"},
 		Addons: spec.Addons{
 			CNI: spec.Choice{Type: "cilium"}, Storage: spec.Choice{Type: "longhorn"}, LoadBalancer: spec.Choice{Type: "metallb"},
+			PlatformAddons: spec.PlatformAddons{Platform: spec.Choice{Type: spec.None}},
 		},
 	}
 }
@@ -110,7 +111,7 @@ func TestKubeVIPIsToldTheLinkOnlyWhenItIsKnown(t *testing.T) {
 	for _, link := range []string{"", "enp1s0"} {
 		addon := planned(t, cluster(3, 2, 1), KubeVIP)
 		addon.shape.VIPLink = link
-		objects := must(kube.Decode(must(addon.shape.render(addon.manifest))(t)))(t)
+		objects := must(NewInstaller(nil, "").objects(t.Context(), addon))(t)
 		var daemonSet appsv1.DaemonSet
 		if err := yaml.UnmarshalStrict(must(json.Marshal(objects[len(objects)-1]))(t), &daemonSet); err != nil {
 			t.Fatal(err)

@@ -15,6 +15,14 @@ const (
 	ReasonInvalidValues = "invalid-values"
 	// ReasonLocked: somebody else's operation on the release is pending.
 	ReasonLocked = "locked"
+	// ReasonUnsupportedJump: the release cannot go from its version to the one that is asked for.
+	ReasonUnsupportedJump = "unsupported-jump"
+	// ReasonFluxOwns: Flux has the release, which is not as the cluster file says.
+	ReasonFluxOwns = "flux-owns"
+	// ReasonNotReady: nothing has failed yet. The message follows "waiting for".
+	ReasonNotReady = "not-ready"
+	// ReasonFluxFailed: Flux reports that it cannot install itself or sync.
+	ReasonFluxFailed = "flux-failed"
 
 	ReasonWebhookNoEndpoints = "webhook-no-endpoints"
 	ReasonWebhookX509        = "webhook-x509"
@@ -66,7 +74,8 @@ func classify(err error) error {
 		return &Error{reason: ReasonWebhookTimeout, err: err}
 	case called, strings.Contains(message, "admission webhook") && strings.Contains(message, "denied the request"):
 		return &Error{reason: ReasonWebhookRefused, err: err}
-	case apierrors.IsInvalid(err):
+	// Server-side apply reports an unknown field as an internal error.
+	case apierrors.IsInvalid(err), strings.Contains(message, "failed to create typed patch object"):
 		return &Error{reason: ReasonInvalidValues, permanent: true, err: err}
 	}
 	return err

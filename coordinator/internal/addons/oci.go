@@ -28,7 +28,7 @@ func (s *chartStore) pullOCI(ctx context.Context, c Chart, location string) ([]b
 	if err != nil {
 		return nil, permanent(ReasonUnavailable, "locate chart %s: %w", c, err)
 	}
-	artifact, err := remote.Image(reference, remote.WithContext(ctx), remote.WithTransport(s.transport))
+	artifact, err := remote.Image(reference, remote.WithContext(ctx), remote.WithTransport(s.transport()))
 	if err != nil {
 		return nil, explainOCI(c, err)
 	}

@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/furrow-dev/furrow/coordinator/internal/kube"
@@ -28,14 +29,27 @@ type proof struct {
 	StorageClass string `json:"storageClass"`
 	// DialService names a LoadBalancer Service whose address must accept a TCP connection.
 	DialService string `json:"dialService"`
+	// Serves names resources, as group/version/resource, that the API must serve.
+	Serves []string `json:"serves"`
+	// Flux says that Flux must be ready, and have synced its repository if it has one.
+	Flux bool `json:"flux"`
 }
 
 // Prove makes one attempt, of at most 35 seconds, to show that an addon works. MetalLB gets its pool
-// here, so call it again when the pool changes.
-func (i *Installer) Prove(ctx context.Context, addon Addon) error {
+// here, so call it again when the pool changes. After a change, the workloads must have rolled out too.
+func (i *Installer) Prove(ctx context.Context, addon Addon, changed bool) error {
 	ctx, cancel := context.WithTimeout(ctx, proofTimeout)
 	defer cancel()
+	if changed || addon.ready.Live {
+		if err := i.proveRollout(ctx, addon); err != nil {
+			return err
+		}
+	}
 	switch p := addon.proof; {
+	case p.Flux:
+		return proveFlux(ctx, i.client.Dynamic, addon)
+	case p.Serves != nil:
+		return i.proveServed(ctx, p.Serves)
 	case p.DryRun != "":
 		return i.checkEndpoints(ctx, submit(ctx, addon, p.DryRun, i.client.DryRunYAML))
 	case p.Apply != "":
@@ -44,6 +58,18 @@ func (i *Installer) Prove(ctx context.Context, addon Addon) error {
 		return classify(i.proveClaim(ctx, addon.Namespace, p.StorageClass))
 	case p.DialService != "":
 		return i.proveService(ctx, addon.Namespace, p.DialService)
+	}
+	return nil
+}
+
+func (i *Installer) proveServed(ctx context.Context, resources []string) error {
+	for _, resource := range resources {
+		err := i.client.Typed.Discovery().RESTClient().Get().AbsPath("/apis", resource).Param("limit", "1").Do(ctx).Error()
+		if apierrors.IsNotFound(err) {
+			return transient(ReasonNotReady, "the API to serve %s", resource)
+		} else if err != nil {
+			return fmt.Errorf("list %s: %w", resource, err)
+		}
 	}
 	return nil
 }

@@ -58,7 +58,7 @@ func TestASlowClaimBindsOnALaterAttemptAndIsRemoved(t *testing.T) {
 		)
 		longhorn := planned(t, cluster(1, 0, 1), Longhorn)
 		claims := api.CoreV1().PersistentVolumeClaims(longhorn.Namespace)
-		if err := installer.Prove(t.Context(), longhorn); err == nil {
+		if err := installer.Prove(t.Context(), longhorn, false); err == nil {
 			t.Fatal("a claim that nothing provisions was taken as proof")
 		}
 		claim := must(claims.Get(t.Context(), testClaim, metav1.GetOptions{}))(t)
@@ -68,7 +68,7 @@ func TestASlowClaimBindsOnALaterAttemptAndIsRemoved(t *testing.T) {
 				t.Error(err)
 			}
 		})
-		if err := installer.Prove(t.Context(), longhorn); err != nil {
+		if err := installer.Prove(t.Context(), longhorn, false); err != nil {
 			t.Fatal(err)
 		}
 		left := must(claims.List(t.Context(), metav1.ListOptions{}))(t).Items
@@ -85,7 +85,7 @@ func TestAClaimThatNeverBindsIsReplaced(t *testing.T) {
 		longhorn := planned(t, cluster(1, 0, 1), Longhorn)
 		start := time.Now()
 		for time.Since(start) <= claimLifetime+bindWait {
-			if err := installer.Prove(t.Context(), longhorn); err == nil || !strings.Contains(err.Error(), "has not bound") {
+			if err := installer.Prove(t.Context(), longhorn, false); err == nil || !strings.Contains(err.Error(), "has not bound") {
 				t.Fatalf("got %v, want the claim not bound", err)
 			}
 		}
@@ -104,11 +104,11 @@ func TestTraefikMustAnswer(t *testing.T) {
 		Status:     corev1.ServiceStatus{LoadBalancer: corev1.LoadBalancerStatus{Ingress: []corev1.LoadBalancerIngress{{IP: "127.0.0.1"}}}},
 	})
 	traefik := planned(t, cluster(1, 0, 1), Traefik)
-	if err := installer.Prove(t.Context(), traefik); err != nil {
+	if err := installer.Prove(t.Context(), traefik, false); err != nil {
 		t.Error(err)
 	}
 	listener.Close()
-	if err := installer.Prove(t.Context(), traefik); err == nil {
+	if err := installer.Prove(t.Context(), traefik, false); err == nil {
 		t.Error("a closed port was taken as proof")
 	}
 }

@@ -17,15 +17,19 @@ type readiness struct {
 	Workloads []string `json:"workloads"`
 	// SchedulableNode replaces the default: the addon is ready once a node that takes pods is.
 	SchedulableNode bool `json:"schedulableNode"`
+	// Live says that the addon may have any number of workloads, none included, and that Prove reads them
+	// from the API.
+	Live bool `json:"live"`
 	// LoadBalancer names a Service that must also have an address.
 	LoadBalancer string `json:"loadBalancer"`
 }
 
 // Installed reports whether the cluster has this chart version with these values, so that Install
-// would change nothing. A plain manifest is installed when its workloads exist.
+// would change nothing. A plain manifest leaves no record: it is installed when the workloads that
+// the catalogue names for it exist, and otherwise only an Install can tell.
 func (a Addon) Installed(k snapshot.Kubernetes) bool {
-	if a.manifest != "" {
-		return !slices.ContainsFunc(a.ready.Workloads, func(name string) bool {
+	if !a.IsChart() {
+		return len(a.ready.Workloads) > 0 && !slices.ContainsFunc(a.ready.Workloads, func(name string) bool {
 			_, exists := k.Workloads[a.key(name)]
 			return !exists
 		})
@@ -57,7 +61,7 @@ func (a Addon) Unready(k snapshot.Kubernetes) string {
 		return "a schedulable node to be Ready"
 	}
 	workloads := a.Workloads(k)
-	if len(workloads) == 0 {
+	if len(workloads) == 0 && !a.ready.Live {
 		return a.Name + "'s workloads to be created"
 	}
 	for _, key := range workloads {

@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	hookTimeout = 5 * time.Minute
+	hookTimeout = 8 * time.Minute // Steward's hook waits for three etcd members and their volumes
 	maxHistory  = 10
 )
 
@@ -59,6 +59,25 @@ func (h history) upgradable() bool {
 	}
 }
 
+// checkJump holds the version that is deployed against the next. The way back to the one before it
+// stays open, as it is for `helm rollback`.
+func (h history) checkJump(addon Addon, next string) error {
+	deployed, previous := "", ""
+	for _, r := range h {
+		served := r.Info.Status == release.StatusDeployed || r.Info.Status == release.StatusSuperseded
+		if served && r.Chart.Metadata.Version != deployed {
+			deployed, previous = r.Chart.Metadata.Version, deployed
+		}
+	}
+	if sameVersion(next, previous) && newer(deployed, next) {
+		return nil
+	}
+	if err := addon.checkJump(deployed, next); err != nil {
+		return permanent(ReasonUnsupportedJump, "%w", err)
+	}
+	return nil
+}
+
 // release brings an addon's Helm release to the planned chart and values.
 func (i *Installer) release(ctx context.Context, addon Addon) error {
 	helm, err := i.helm(ctx, addon.Namespace)
@@ -68,6 +87,12 @@ func (i *Installer) release(ctx context.Context, addon Addon) error {
 	revisions, err := readHistory(helm, addon.Name)
 	if err != nil || revisions.matches(addon) {
 		return err
+	}
+	// Before the unlock, which would fail a revision that Flux is writing.
+	if owner, err := i.fluxOwner(ctx, addon); err != nil {
+		return fmt.Errorf("install %s: %w", addon.Name, err)
+	} else if owner != "" {
+		return leftToFlux(addon, owner, revisions.last())
 	}
 	if err := unlock(helm, revisions.last()); err != nil {
 		return err
@@ -103,8 +128,11 @@ func unlock(helm *action.Configuration, last *release.Release) error {
 // deploy writes the next revision. It skips Helm's OpenAPI validation, which downloads and parses the
 // whole schema to check what the API server checks anyway.
 func (i *Installer) deploy(ctx context.Context, helm *action.Configuration, addon Addon, revisions history) error {
-	chart, err := i.charts.load(ctx, addon.Chart)
+	chart, err := i.chartOf(ctx, addon)
 	if err != nil {
+		return err
+	}
+	if err := revisions.checkJump(addon, chart.Metadata.Version); err != nil {
 		return err
 	}
 	values, err := chartutil.ReadValues(addon.Values)
@@ -112,20 +140,27 @@ func (i *Installer) deploy(ctx context.Context, helm *action.Configuration, addo
 		return permanent(ReasonInvalidValues, "read the values of %s: %w", addon.Name, err)
 	}
 	labels := kube.ReleaseLabels(addon.Digest(), revisions.last().Version+1)
+	var written *release.Release
 	if revisions.upgradable() {
 		upgrade := action.NewUpgrade(helm)
 		upgrade.Namespace, upgrade.Labels, upgrade.Timeout = addon.Namespace, labels, hookTimeout
 		upgrade.ResetValues, upgrade.DisableOpenAPIValidation, upgrade.MaxHistory = true, true, maxHistory
-		_, err = upgrade.RunWithContext(ctx, addon.Name, chart, values)
+		written, err = upgrade.RunWithContext(ctx, addon.Name, chart, values)
 	} else {
 		helm.Releases.MaxHistory = maxHistory
 		install := action.NewInstall(helm)
 		install.ReleaseName, install.Namespace, install.Labels, install.Timeout = addon.Name, addon.Namespace, labels, hookTimeout
 		install.Replace, install.DisableOpenAPIValidation = true, true
-		_, err = install.RunWithContext(ctx, chart, values)
+		written, err = install.RunWithContext(ctx, chart, values)
 	}
-	if err != nil {
-		return classify(fmt.Errorf("install %s: %w", addon.Name, err))
+	if err == nil {
+		return nil
 	}
-	return nil
+	// A change to a running cluster has had no preflight, and Helm's errors do not say whose fault they are.
+	if written == nil || written.Manifest == "" {
+		if _, unfit := i.render(ctx, addon); unfit != nil {
+			return unfit
+		}
+	}
+	return classify(fmt.Errorf("install %s: %w", addon.Name, err))
 }

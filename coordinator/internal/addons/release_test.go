@@ -30,6 +30,8 @@ type shop struct {
 	till      Addon
 	config    *action.Configuration
 	resources *kubefake.FailingKubeClient
+	// helmRelease is the HelmRelease that has the till, if any.
+	helmRelease string
 }
 
 func newShop(t *testing.T) *shop {
@@ -43,6 +45,7 @@ func newShop(t *testing.T) *shop {
 	}
 	s.config.Capabilities.KubeVersion = *must(chartutil.ParseKubeVersion("1.34.3"))(t)
 	s.helm = func(context.Context, string) (*action.Configuration, error) { return s.config, nil }
+	s.fluxOwner = func(context.Context, Addon) (string, error) { return s.helmRelease, nil }
 	return s
 }
 

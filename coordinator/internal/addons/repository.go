@@ -74,7 +74,7 @@ func (s *chartStore) lookUp(ctx context.Context, c Chart) (indexEntry, error) {
 	}
 	var others []string
 	for _, e := range entries {
-		if strings.TrimPrefix(e.Version, "v") == strings.TrimPrefix(c.Version, "v") && len(e.URLs) > 0 {
+		if sameVersion(e.Version, c.Version) && len(e.URLs) > 0 {
 			return e, nil
 		}
 		others = append(others, e.Version)
@@ -111,7 +111,7 @@ func (s *chartStore) get(ctx context.Context, location string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	response, err := (&http.Client{Transport: s.transport}).Do(request)
+	response, err := (&http.Client{Transport: s.transport()}).Do(request)
 	if err != nil {
 		return nil, err
 	}

@@ -2,9 +2,13 @@ package addons
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"net/netip"
+	"strings"
 	"text/template"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/furrow-dev/furrow/coordinator/internal/kube"
 	"github.com/furrow-dev/furrow/coordinator/internal/spec"
@@ -15,18 +19,27 @@ import (
 type shape struct {
 	Facts
 	KubernetesVersion string
-	// Cilium, Longhorn and MetalLB say whether the cluster gets that addon.
-	Cilium, Longhorn, MetalLB bool
+	// Version and Values are those of the addon that is rendered.
+	Version string
+	Values  json.RawMessage
+	// These say what the cluster gets.
+	KubeVIP, Cilium, Longhorn, MetalLB bool
 
 	VIP      netip.Addr
 	VIPLease string
 	Pool     spec.Range
 
-	// These count nodes.
+	// These count nodes. Workers leaves out the tainted ones.
 	Nodes, Workers, Schedulable, StorageNodes int
 	// DataDisks is false when Longhorn shares the system disk.
 	DataDisks bool
 	DataPath  string
+	// Taints are the pools' taints as Longhorn's setting spells them, and Tolerations the same for a pod.
+	Taints      string
+	Tolerations []corev1.Toleration
+
+	platformShape
+	fluxShape
 }
 
 func shapeOf(s spec.Spec) shape {
@@ -39,7 +52,9 @@ func shapeOf(s spec.Spec) shape {
 		VIP:               s.Network.VIP,
 		VIPLease:          kube.VIPLease,
 		Pool:              s.Network.LoadBalancerPool,
-		Workers:           s.Cluster.Workers.Replicas,
+		KubeVIP:           s.Network.VIP.IsValid() && s.Network.VIPMode == spec.KubeVIP,
+		platformShape:     platformOf(s),
+		fluxShape:         fluxOf(s),
 		StorageNodes:      len(storage),
 		DataPath:          systemDiskPath,
 	}
@@ -48,7 +63,17 @@ func shapeOf(s spec.Spec) shape {
 		if node.Schedulable {
 			cluster.Schedulable++
 		}
+		if node.Schedulable && node.Role == spec.Worker {
+			cluster.Workers++
+		}
 	}
+	var taints []string
+	for _, taint := range s.Taints() {
+		taints = append(taints, taint.String())
+		cluster.Tolerations = append(cluster.Tolerations,
+			corev1.Toleration{Key: taint.Key, Value: taint.Value, Effect: corev1.TaintEffect(taint.Effect)})
+	}
+	cluster.Taints = strings.Join(taints, ";")
 	if len(storage) > 0 && len(storage[0].Volumes) > 0 {
 		cluster.DataDisks, cluster.DataPath = true, storage[0].Volumes[0].MountPath()
 	}
@@ -57,7 +82,13 @@ func shapeOf(s spec.Spec) shape {
 
 // render fills in one of the catalogue's files.
 func (s shape) render(file string) ([]byte, error) {
-	functions := template.FuncMap{"min": func(a, b int) int { return min(a, b) }}
+	functions := template.FuncMap{
+		"min": func(a, b int) int { return min(a, b) },
+		"json": func(value any) (string, error) {
+			encoded, err := json.Marshal(value)
+			return string(encoded), err
+		},
+	}
 	parsed, err := template.New(file).Funcs(functions).ParseFS(manifests.FS, "addons/"+file)
 	if err != nil {
 		return nil, fmt.Errorf("parse %s: %w", file, err)

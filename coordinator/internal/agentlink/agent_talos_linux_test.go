@@ -41,7 +41,7 @@ import (
 // fakeTalos serves Talos's own resource types from COSI's own server.
 type fakeTalos struct {
 	machine.UnimplementedMachineServiceServer
-	t       *testing.T
+	t       testing.TB
 	server  *grpc.Server
 	state   state.State
 	kubelet atomic.Pointer[machine.ServiceInfo]
@@ -200,7 +200,7 @@ func testVolumes(t *testing.T, v *vlan) {
 }
 
 // serveUDP answers each datagram to the address.
-func serveUDP(t *testing.T, address string, answer func(request []byte) []byte) {
+func serveUDP(t testing.TB, address string, answer func(request []byte) []byte) {
 	conn, err := net.ListenPacket("udp4", address)
 	check(t, err)
 	t.Cleanup(func() { conn.Close() })

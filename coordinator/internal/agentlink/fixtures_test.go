@@ -53,14 +53,14 @@ func talosReader(ca *x509.CertificateAuthority, left time.Duration) (agentpod.Ta
 
 // observer runs a Link and keeps all that it publishes.
 type observer struct {
-	t    *testing.T
+	t    testing.TB
 	stop func()
 
 	mu      sync.Mutex
 	history []snapshot.Agent
 }
 
-func observe(t *testing.T, config Config, orders *Orders) *observer {
+func observe(t testing.TB, config Config, orders *Orders) *observer {
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
 	o := &observer{t: t, stop: func() { cancel(); running.Wait() }}

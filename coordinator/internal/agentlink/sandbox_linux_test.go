@@ -67,7 +67,7 @@ func sandboxed(args ...string) *exec.Cmd {
 	return command
 }
 
-func buildAgent(t *testing.T) string {
+func buildAgent(t testing.TB) string {
 	if err := sandboxed("-test.list=^$").Run(); err != nil {
 		if os.Getenv("CI") != "" {
 			t.Fatalf("user namespaces are needed: %v", err)
@@ -89,13 +89,13 @@ func buildAgent(t *testing.T) string {
 
 // vlan is a bridge with the network 192.0.2.0/24. The test itself is at .1.
 type vlan struct {
-	t         *testing.T
+	t         testing.TB
 	bridge    netlink.Link
 	authority pki.Authority
 	talosCA   *x509.CertificateAuthority
 }
 
-func newVLAN(t *testing.T) *vlan {
+func newVLAN(t testing.TB) *vlan {
 	check(t, unix.Mount("tmpfs", "/var", "tmpfs", 0, ""))
 	check(t, os.MkdirAll(protocol.VolumeDir, 0o755))
 	check(t, os.WriteFile("/var/resolv.conf", []byte("nameserver 192.0.2.1\n"), 0o644))
@@ -109,7 +109,7 @@ func newVLAN(t *testing.T) *vlan {
 
 func mac(number int) []byte { return []byte{2, 0, 0, 0, 0, byte(number)} }
 
-func address(t *testing.T, prefix string) *netlink.Addr {
+func address(t testing.TB, prefix string) *netlink.Addr {
 	parsed, err := netlink.ParseAddr(prefix)
 	check(t, err)
 	return parsed
@@ -124,6 +124,8 @@ type host struct {
 	// eth0 is the host's link, and port the bridge's end of it.
 	eth0, port netlink.Link
 	dir        string
+	// agent is the last one started.
+	agent *os.Process
 }
 
 func (v *vlan) addHost(number int) *host {
@@ -150,7 +152,7 @@ func (v *vlan) addHost(number int) *host {
 }
 
 // onThread runs a function that may change its thread's network namespace.
-func onThread(t *testing.T, run func() error) {
+func onThread(t testing.TB, run func() error) {
 	t.Helper()
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
@@ -196,6 +198,7 @@ func (h *host) startAgent() (kill func()) {
 		}
 		return command.Start()
 	})
+	h.agent = command.Process
 	kill = func() { _, _ = command.Process.Kill(), command.Wait() }
 	h.t.Cleanup(kill)
 	return kill

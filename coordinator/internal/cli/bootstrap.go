@@ -28,31 +28,31 @@ func (a *app) bootstrapCommand() *cobra.Command {
 	dryRun := flags.Bool("dry-run", false, "run plan instead")
 	plain := flags.Bool("no-tui", false, "print lines, even on a terminal")
 	verbose := flags.BoolP("verbose", "v", false, "the same as --no-tui")
-	interactive := flags.BoolP("interactive", "i", false, "not supported: Furrow has no wizard")
+	interactive := flags.BoolP("interactive", "i", false, "not supported: use `furrow init`")
 	flags.Bool("skip-cleanup", false, "no effect: there is no kind cluster to clean up")
 	flags.Bool("local", false, "no effect: the nodes always get the binaries installed with this one")
 	flags.String("repo-root", "", "no effect: nothing is built from source")
 
 	command.RunE = a.run(func(ctx context.Context, root statedir.Root, _ []string) error {
 		if *interactive || *path == "" {
-			return badInput("pass --config FILE: Furrow has no wizard, and docs/configuration.md describes the file")
+			return badInput("pass --config FILE: `furrow init` writes one")
 		}
 		for _, name := range []string{"skip-cleanup", "local", "repo-root"} {
 			if flags.Changed(name) {
 				fmt.Fprintf(a.Err, "note: --%s has %s\n", name, flags.Lookup(name).Usage)
 			}
 		}
-		wanted, err := a.loadSpec(*path, spec.WithKubeconfig(*kubeconfig))
+		wanted, err := a.loadFile(*path, spec.WithKubeconfig(*kubeconfig))
 		if err != nil {
 			return err
 		}
 		if *dryRun {
 			return a.plan(ctx, root, wanted, formatText)
 		}
-		if err := a.up(ctx, root, wanted, upFlags{timeout: defaultUpTimeout, plain: *plain || *verbose, output: formatText}); err != nil {
+		if err := a.up(ctx, root, wanted, upFlags{timeout: defaultUpTimeout, plain: *plain || *verbose, output: new(formatText)}); err != nil {
 			return err
 		}
-		return a.writeButlerFiles(ctx, root, wanted.Cluster.Name)
+		return a.writeButlerFiles(ctx, root, wanted.Spec.Cluster.Name)
 	})
 	return group("bootstrap", "Butler's spelling of up", command)
 }

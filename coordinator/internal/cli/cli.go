@@ -84,7 +84,8 @@ func (a *app) rootCommand() *cobra.Command {
 	root.SetErr(a.Err)
 	root.PersistentFlags().StringVar(&a.stateDir, "state-dir", "", "where records and keys are kept (default $FURROW_HOME, else ~/.furrow)")
 	root.AddCommand(
-		a.validateCommand(), a.planCommand(), a.upCommand(), a.statusCommand(),
+		a.initCommand(), a.validateCommand(), a.planCommand(), a.upCommand(), a.statusCommand(),
+		a.nodeCommand(), a.pivotCommand(), a.verifyCommand(), a.snapshotCommand(), a.snapshotsCommand(),
 		a.bundleCommand(), a.explainCommand(),
 		a.kubeconfigCommand(), a.talosconfigCommand(), a.destroyCommand(), a.doctorCommand(),
 		a.stateCommand(), a.imagesCommand(), a.bootstrapCommand(), a.schemaCommand(), a.serveCommand(), a.versionCommand(),

@@ -50,7 +50,12 @@ func (a *app) confirmDestroy(ctx context.Context, name string, owned []string) e
 	for _, object := range owned {
 		fmt.Fprintln(a.Err, "  "+view.Clean(object))
 	}
-	fmt.Fprint(a.Err, "Type the cluster's name to go on: ")
+	return a.confirm(ctx, "cluster", name)
+}
+
+// confirm asks for a name to be typed, as the approval of a deletion.
+func (a *app) confirm(ctx context.Context, kind, name string) error {
+	fmt.Fprintf(a.Err, "Type the %s's name to go on: ", kind)
 
 	answered := make(chan string, 1)
 	go func() {

@@ -27,7 +27,7 @@ func (a *app) planCommand() *cobra.Command {
 	}
 	path, output := fileFlag(command), formatFlag(command)
 	command.RunE = a.run(func(ctx context.Context, root statedir.Root, _ []string) error {
-		wanted, err := a.loadSpec(*path)
+		wanted, err := a.loadFile(*path)
 		if err != nil {
 			return err
 		}
@@ -36,7 +36,7 @@ func (a *app) planCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) plan(ctx context.Context, root statedir.Root, wanted spec.Spec, output format) error {
+func (a *app) plan(ctx context.Context, root statedir.Root, wanted spec.File, output format) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, planTimeout, blockedError(fmt.Sprintf("preflight did not finish in %s", planTimeout)))
 	defer cancel()
 	plan, err := workstation.MakePlan(ctx, root, wanted)

@@ -4,11 +4,14 @@ import (
 	"context"
 	"log/slog"
 	"net/netip"
+	"os"
+	"strconv"
 
 	"github.com/spf13/cobra"
 
 	"github.com/furrow-dev/furrow/coordinator/internal/incluster"
 	"github.com/furrow-dev/furrow/coordinator/internal/statedir"
+	"github.com/furrow-dev/furrow/coordinator/internal/steps"
 )
 
 func (a *app) serveCommand() *cobra.Command {
@@ -28,6 +31,7 @@ func (a *app) serveCommand() *cobra.Command {
 		if options.Cluster == "" || options.NodeName == "" || !options.NodeAddress.IsValid() {
 			return badInput("serve needs --cluster, --node-name and --node-address; it runs in the pod that `furrow up` deploys")
 		}
+		options.DeployedAt, _ = strconv.ParseInt(os.Getenv(steps.EpochVariable), 10, 64) // unset in a pod that an earlier release deployed
 		options.StateDir, options.Log = string(root), slog.New(slog.NewTextHandler(a.Err, nil))
 		if err := incluster.Serve(ctx, options); ctx.Err() == nil {
 			return err

@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/furrow-dev/furrow/coordinator/internal/addons"
 	"github.com/furrow-dev/furrow/coordinator/internal/spec"
 	"github.com/furrow-dev/furrow/coordinator/internal/statedir"
 	"github.com/furrow-dev/furrow/coordinator/internal/status"
@@ -25,7 +27,7 @@ type upFlags struct {
 	timeout        time.Duration
 	metricsAddress string
 	plain, yes     bool
-	output         format
+	output         *format
 }
 
 func (a *app) upCommand() *cobra.Command {
@@ -37,24 +39,40 @@ func (a *app) upCommand() *cobra.Command {
 		Example: "  furrow up -f cluster.yaml\n  furrow up -f cluster.yaml --timeout 20m -o json",
 		Args:    cobra.NoArgs,
 	}
-	var flags upFlags
-	path, output := fileFlag(command), formatFlag(command)
-	command.Flags().DurationVar(&flags.timeout, "timeout", defaultUpTimeout, "how long to wait for Ready; 0 waits for ever")
-	command.Flags().StringVar(&flags.metricsAddress, "metrics-address", "", "HOST:PORT for metrics and the status page (default a free port on loopback)")
-	command.Flags().BoolVar(&flags.plain, "plain", false, "print lines, even on a terminal")
-	command.Flags().BoolVarP(&flags.yes, "yes", "y", false, "approve the removal of the workers that the file no longer has")
+	path, flags := fileFlag(command), waitFlags(command)
+	command.Flags().BoolVarP(&flags.yes, "yes", "y", false, "approve the removal of the nodes that the file no longer has")
 	command.RunE = a.run(func(ctx context.Context, root statedir.Root, _ []string) error {
-		wanted, err := a.loadSpec(*path)
+		file, err := a.loadFile(*path)
 		if err != nil {
 			return err
 		}
-		flags.output = *output
-		return a.up(ctx, root, wanted, flags)
+		return a.up(ctx, root, file, *flags)
 	})
 	return command
 }
 
-func (a *app) up(ctx context.Context, root statedir.Root, wanted spec.Spec, flags upFlags) error {
+// waitFlags adds the flags of a command that waits for Ready.
+func waitFlags(command *cobra.Command) *upFlags {
+	flags := &upFlags{output: formatFlag(command)}
+	command.Flags().DurationVar(&flags.timeout, "timeout", defaultUpTimeout, "how long to wait for Ready; 0 waits for ever")
+	command.Flags().StringVar(&flags.metricsAddress, "metrics-address", "", "HOST:PORT for metrics and the status page (default a free port on loopback)")
+	command.Flags().BoolVar(&flags.plain, "plain", false, "print lines, even on a terminal")
+	return flags
+}
+
+func (a *app) up(ctx context.Context, root statedir.Root, file spec.File, flags upFlags) error {
+	return a.converge(ctx, workstation.UpOptions{Root: root, Spec: file.Spec, Files: file.Contents, ApproveRemovals: flags.yes}, flags)
+}
+
+func (a *app) converge(ctx context.Context, options workstation.UpOptions, flags upFlags) error {
+	return a.untilReady(ctx, flags, func(ctx context.Context, feed *status.Feed) error {
+		options.MetricsAddress, options.Feed = flags.metricsAddress, feed
+		return workstation.Up(ctx, options)
+	})
+}
+
+// untilReady shows the progress of work that ends with a Ready cluster, and then its outcome.
+func (a *app) untilReady(ctx context.Context, flags upFlags, work func(context.Context, *status.Feed) error) error {
 	if flags.timeout < 0 {
 		return badInput("--timeout %s is negative: give a duration such as 30m, or 0 to wait for ever", flags.timeout)
 	}
@@ -68,9 +86,7 @@ func (a *app) up(ctx context.Context, root statedir.Root, wanted spec.Spec, flag
 
 	feed := status.NewFeed()
 	stopShowing := a.show(feed, flags.plain)
-	err := workstation.Up(limited, workstation.UpOptions{
-		Root: root, Spec: wanted, ApproveRemovals: flags.yes, MetricsAddress: flags.metricsAddress, Feed: feed,
-	})
+	err := work(limited, feed)
 	stopShowing()
 
 	if err != nil && ctx.Err() != nil {
@@ -83,7 +99,7 @@ func (a *app) up(ctx context.Context, root statedir.Root, wanted spec.Spec, flag
 	if err == nil {
 		err = blockedBy(state.Report)
 	}
-	return errors.Join(err, a.printOutcome(state.Report, flags.output))
+	return errors.Join(err, a.printOutcome(state, *flags.output))
 }
 
 // show displays the feed on standard error until the returned function is called.
@@ -106,7 +122,8 @@ func (a *app) show(feed *status.Feed, plain bool) (stop func()) {
 	}
 }
 
-func (a *app) printOutcome(report status.Report, output format) error {
+func (a *app) printOutcome(state status.State, output format) error {
+	report := state.Report
 	if output == formatJSON {
 		return printJSON(a.Out, report)
 	}
@@ -115,12 +132,12 @@ func (a *app) printOutcome(report status.Report, output format) error {
 	case status.Preflight:
 		return printLines(a.Out, append(style.Findings(report.Findings, report.ObservedAt), "", "Preflight did not pass, so this run created nothing."))
 	case status.Ready:
-		return printLines(a.Out, append(style.Report(report), "",
+		return printLines(a.Out, slices.Concat(style.Report(report), []string{"",
 			fmt.Sprintf("Cluster %s is ready and manages itself. Next:", name),
 			fmt.Sprintf("  %s > %s.kubeconfig", a.commandLine("kubeconfig %s", name), name),
 			fmt.Sprintf("  kubectl --kubeconfig %s.kubeconfig get nodes", name),
-			"  "+a.commandLine("status %s", name),
-		))
+			"  " + a.commandLine("status %s", name),
+		}, addons.Advice(state.Record.AddonSpec())))
 	}
 	return printLines(a.Out, append(style.Report(report), "", "Next:", "  "+a.commandLine("status %s --watch", name)))
 }

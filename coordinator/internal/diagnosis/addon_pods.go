@@ -21,17 +21,22 @@ func (in Input) fromKubernetes(format string, args ...any) finding.Evidence {
 }
 
 // ownerOf names the addon that a workload belongs to, or is empty for somebody else's. A namespace
-// that Furrow made counts whole, since Longhorn makes workloads and pods of its own.
+// of the catalogue's counts whole, since Longhorn makes workloads and pods of its own.
 func (in Input) ownerOf(namespace, workload string) string {
 	if workload == steps.CoordinatorWorkload {
 		return coordinatorOwner
 	}
+	host := ""
 	for _, addon := range in.Graph.Addons {
-		if addon.Namespace == namespace && (namespace != metav1.NamespaceSystem || addon.Has(in.Kubernetes, workload)) {
+		switch {
+		case addon.Namespace != namespace:
+		case addon.Has(in.Kubernetes, workload):
 			return addon.Name
+		case host == "" && !addon.User && namespace != metav1.NamespaceSystem:
+			host = addon.Name
 		}
 	}
-	return ""
+	return host
 }
 
 // podsOf lists an owner's pods as they were last seen.

@@ -9,7 +9,6 @@ import (
 
 	"github.com/furrow-dev/furrow/coordinator/internal/finding"
 	"github.com/furrow-dev/furrow/coordinator/internal/situation"
-	"github.com/furrow-dev/furrow/coordinator/internal/snapshot"
 )
 
 // EtcdSplit is raised when control planes belong to different etcd clusters.
@@ -45,7 +44,5 @@ func etcdSplit() Rule {
 }
 
 func shareMember(a, b situation.Node) bool {
-	return slices.ContainsFunc(etcdMembers(a), func(m snapshot.EtcdMember) bool {
-		return slices.ContainsFunc(etcdMembers(b), func(o snapshot.EtcdMember) bool { return o.ID == m.ID })
-	})
+	return situation.ShareMember(etcdMembers(a), etcdMembers(b))
 }

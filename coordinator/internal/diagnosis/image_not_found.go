@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/furrow-dev/furrow/coordinator/internal/finding"
+	"github.com/furrow-dev/furrow/coordinator/internal/situation"
 )
 
 // ImageNotFound is raised when the VM image does not exist.
@@ -12,7 +13,7 @@ const ImageNotFound finding.Code = "ImageNotFound"
 func imageNotFound() Rule {
 	return Rule{Code: ImageNotFound, Check: func(in Input) []Suspicion {
 		image, seenAt := in.image()
-		if !image.Known || image.Found {
+		if !image.Known || image.Found || image.Importable {
 			return nil
 		}
 		name := in.Spec.ProviderConfig.Harvester.ImageName
@@ -20,7 +21,7 @@ func imageNotFound() Rule {
 			Severity: finding.Blocker, Subject: name,
 			Summary:  fmt.Sprintf("Harvester has no image %s; %s", name, nearest(image.Nearest)),
 			Evidence: []finding.Evidence{finding.Seen(sourceHarvester, seenAt, "no image has that object name or display name")},
-			Remedy:   "Set providerConfig.harvester.imageName to an existing image, or import " + imageURL(in.Spec.Talos) + ".",
+			Remedy:   "Set providerConfig.harvester.imageName to an existing image, or leave it out to have Furrow import " + situation.FactoryImage(in.Spec).URL + ".",
 		}}}
 	}}
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/furrow-dev/furrow/coordinator/internal/finding"
+	"github.com/furrow-dev/furrow/coordinator/internal/spec"
 )
 
 // NetworkUnusable is raised when Harvester itself says that VMs cannot use the network.
@@ -24,7 +25,7 @@ func networkUnusable() Rule {
 		case !network.Ready:
 			f.Summary, fact = fmt.Sprintf("its cluster network %s is not ready", network.ClusterNetwork), "its ready label is false"
 			f.Remedy, f.WaitingHelps = "Check the cluster network's uplink configuration in Harvester.", true
-		case network.Connectivity == "DHCP failed" && !in.Record.Configuring:
+		case network.Connectivity == "DHCP failed" && !in.Record.Configuring && in.Spec.Network.Addressing == spec.DHCP:
 			f.Severity = finding.Warning
 			f.Summary, fact = "Harvester's last DHCP probe of it failed, so the VMs may get no address", "its route's connectivity is \"DHCP failed\""
 			f.Remedy = "Check that a DHCP server serves the VLAN, and that the switch ports carry it."

@@ -34,10 +34,10 @@ func nodeDown() Rule {
 			s.Since = node.Agent.Since
 			s.Summary, s.Remedy = "the node is down: Harvester does not run its VM", "Start the VM in Harvester, or mend the host that it ran on."
 			if !node.VM.Ours {
-				s.Summary, s.Remedy = "the node is down: its VM has been deleted", "Restore the VM from a backup in Harvester, or replace the node."
+				s.Summary, s.Remedy = "the node is down: its VM has been deleted", "Restore the VM from a backup in Harvester, or run `furrow node replace`."
 			}
 		case node.Answers(snapshot.TalosMaintenance):
-			s.Summary, s.Remedy = "the node has lost its config, and is back in maintenance", "Somebody reset it or wiped its disk. Replace the node."
+			s.Summary, s.Remedy = "the node has lost its config, and is back in maintenance", "Somebody reset it or wiped its disk. Run `furrow node replace`."
 		case node.Talos.Access == snapshot.TalosRefused && agentRefuses(node) && in.Record.Done(steps.Join.Of(node.Name)):
 			s.Since = in.stretched(s.Since, NodeDown, nodeDownHoldOff, bootHoldOffs)
 			s.Summary, s.WaitingHelps = "a machine answers at the node's address, but neither Talos nor the agent listens there", true

@@ -19,6 +19,10 @@ func addonRules() []Rule {
 		podsRefused(),
 		addonUnhealthy(),
 		webhookNotReady(),
+		addonUpgradeUnsupported(),
+		fluxNotSynced(),
+		managedByFlux(),
+		addonLeftInstalled(),
 	}
 }
 
@@ -40,6 +44,19 @@ func (in Input) failedCharts(reasons ...string) []failedChart {
 		}
 	}
 	return failed
+}
+
+// keyOf says where in the cluster file an addon is changed.
+func keyOf(addon addons.Addon) string {
+	switch {
+	case addon.Name == addons.ButlerProvider:
+		return "the cluster file's tenant settings"
+	case !addon.User:
+		return "addons.overrides." + addon.Name
+	case addon.IsChart():
+		return "its item of addons.charts"
+	}
+	return "its item of addons.manifests"
 }
 
 // works reports whether the addon is planned, and its workloads are seen to be ready.

@@ -20,6 +20,7 @@ func harvesterRules() []Rule {
 		namespaceNotFound(),
 		networkNotFound(),
 		networkUnusable(),
+		managedDHCPUnusable(),
 		imageNotFound(),
 		imageNotBootable(),
 		imageImportFailed(),

@@ -37,6 +37,9 @@ func eachNode(check func(Input, situation.Node) *Suspicion) func(Input) []Suspic
 	return func(in Input) []Suspicion {
 		var found []Suspicion
 		for _, node := range in.Nodes {
+			if in.disturbed(node) {
+				continue
+			}
 			if suspicion := check(in, node); suspicion != nil {
 				suspicion.Scope, suspicion.Subject = node.Name, node.Name
 				found = append(found, *suspicion)

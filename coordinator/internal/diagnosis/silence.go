@@ -89,7 +89,7 @@ func (in Input) guestRuns(node situation.Node) bool {
 func (in Input) rebooting(node situation.Node) bool {
 	reboot := steps.Action{Verb: steps.Reboot, Subject: node.Name}
 	attempt := reboot.In(in.Situation)
-	return attempt.Running || attempt.Succeeded && in.Age(attempt.EndedAt) < reboot.Patience()
+	return in.disturbed(node) || attempt.Running || attempt.Succeeded && in.Age(attempt.EndedAt) < reboot.Patience()
 }
 
 func portEvidence(node situation.Node) []finding.Evidence {

@@ -18,6 +18,8 @@ func Deadline(kind steps.Kind) time.Duration {
 		return 3 * time.Minute
 	case steps.Preflight, steps.Config, steps.Etcd, steps.Pivot:
 		return 5 * time.Minute
+	case steps.Upgrade, steps.Resize, steps.APIServer, steps.Reconfigure:
+		return 15 * time.Minute
 	}
 	return 10 * time.Minute
 }

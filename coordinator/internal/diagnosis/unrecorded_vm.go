@@ -14,7 +14,7 @@ func unrecordedVM() Rule {
 	return Rule{Code: UnrecordedVM, Check: func(in Input) []Suspicion {
 		var found []Suspicion
 		for _, name := range slices.Sorted(maps.Keys(in.Harvester.VMs)) {
-			if _, recorded := in.Record.Nodes[name]; recorded || !in.Harvester.VMs[name].Ours {
+			if node, recorded := in.Record.Nodes[name]; recorded && !node.Removed || !in.Harvester.VMs[name].Ours {
 				continue
 			}
 			found = append(found, Suspicion{Finding: finding.Finding{

@@ -5,7 +5,8 @@ import (
 	"github.com/furrow-dev/furrow/coordinator/internal/finding"
 )
 
-// ValuesInvalid is raised when a chart does not render with our values, or the API refuses the result.
+// ValuesInvalid is raised when a chart does not render with its values, a manifest does not parse, or the
+// API refuses the result.
 const ValuesInvalid finding.Code = "ValuesInvalid"
 
 func valuesInvalid() Rule {
@@ -16,7 +17,8 @@ func valuesInvalid() Rule {
 				Severity: finding.Blocker, Subject: failed.addon.Name,
 				Summary:  "the addon does not fit its values or Kubernetes " + in.Spec.Kubernetes.Version,
 				Evidence: []finding.Evidence{finding.Seen("helm", failed.EndedAt, "%s", failed.Error)},
-				Remedy:   "Set kubernetes.version to one that the chart supports. If it is already, the repository serves another chart than upstream's.",
+				Remedy: "Correct what the evidence names in " + keyOf(failed.addon) + ", or set kubernetes.version to one that the addon supports. " +
+					"If both are right, its source serves something else than upstream's.",
 			}})
 		}
 		return found

@@ -35,6 +35,11 @@ func vmRefused() Rule {
 			add("storageClass "+class.Name, fmt.Sprintf("Harvester has no storage class %s; %s", name, nearest(class.Nearest)),
 				"Set the data disks' storageClass to one that exists.", finding.Seen(sourceHarvester, check.CheckedAt, "the class was not found"))
 		}
+		for _, taken := range check.TakenMACs {
+			add(taken.Machine, fmt.Sprintf("VM %s has the MAC %s already", taken.VM, taken.MAC),
+				"Give the node another MAC in the cluster file, or delete that VM.",
+				finding.Seen(sourceHarvester, check.CheckedAt, "%s has an interface with that MAC", taken.VM))
+		}
 		if len(found) == 0 && len(check.Refusals) > 0 {
 			add(check.Refusals[0].Machine, "Harvester refuses a dry run of creating the VM", "Fix what the refusal names.",
 				finding.Seen(sourceHarvester, check.CheckedAt, "%s", check.Refusals[0].Message))

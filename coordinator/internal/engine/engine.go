@@ -5,7 +5,9 @@ package engine
 import (
 	"context"
 	"log/slog"
+	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/furrow-dev/furrow/coordinator/internal/diagnosis"
@@ -64,8 +66,8 @@ type engine struct {
 	runner   *runner
 	progress progress
 	journal  journal
-	// suspected is carried from each diagnosis to the next.
-	suspected map[string]time.Time
+	// suspected and deadSince are carried from each pass to the next.
+	suspected, deadSince map[string]time.Time
 	// proposed is a spec that waits for this side to own the cluster.
 	proposed *spec.Spec
 	// forgotten is true once the attempts from before the proposal have been dropped.
@@ -101,10 +103,12 @@ func Run(ctx context.Context, config Config, finished func(status.State) bool) (
 // pass goes round the loop once, and says how long it may then sleep.
 func (e *engine) pass(ctx context.Context) (status.State, time.Duration) {
 	observed, now := e.Board.Snapshot(), time.Now()
-	observed.Suspected = e.suspected
+	observed.Suspected, observed.DeadSince = e.suspected, e.deadSince
 
 	base, graph, err := e.base(ctx, observed)
-	s, statuses := settle(base, graph, observed, now)
+	s, graph, statuses := settle(base, graph, observed, now)
+	s.DeadSince = deadSince(s)
+	e.deadSince = s.DeadSince
 	s.Progress = e.progress.note(statuses, now)
 	result := diagnosis.Diagnose(diagnosis.Input{Situation: s, Graph: graph, Steps: statuses})
 	e.suspected = result.Suspected
@@ -113,6 +117,7 @@ func (e *engine) pass(ctx context.Context) (status.State, time.Duration) {
 	}
 
 	if err == nil {
+		e.forgetOldMachines(s)
 		err = e.keep(ctx, s, graph)
 	}
 	e.noteStoreError(observed, err)
@@ -172,4 +177,15 @@ func (e *engine) dropOldFailures(s *situation.Situation, wanted []steps.Action, 
 			s.Local.WriteFailure, s.Local.RefusedBy = nil, nil
 		}
 	})
+}
+
+// forgetOldMachines drops how actions fared on machines that the record no longer has.
+func (e *engine) forgetOldMachines(s *situation.Situation) {
+	for name, old := range e.Record.Nodes {
+		if node := s.Record.Nodes[name]; node.Incarnation != old.Incarnation || node.VMUID != old.VMUID && old.VMUID != "" {
+			itsOwn := func(key string) bool { return strings.HasSuffix(key, "/"+name) }
+			e.runner.forgetOnly(itsOwn)
+			maps.DeleteFunc(s.Attempts, func(key string, a snapshot.Attempt) bool { return itsOwn(key) && !a.Running })
+		}
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"time"
 
+	"github.com/furrow-dev/furrow/coordinator/internal/addons"
 	"github.com/furrow-dev/furrow/coordinator/internal/record"
 	"github.com/furrow-dev/furrow/coordinator/internal/situation"
 	"github.com/furrow-dev/furrow/coordinator/internal/snapshot"
@@ -26,6 +27,9 @@ func (e *engine) base(ctx context.Context, observed snapshot.Snapshot) (record.R
 			return e.Record, e.graph, err
 		}
 		r = withOwner(e.Record, observed)
+	}
+	if e.Mode == Act && owns {
+		r = withCredentials(r.Migrated(), e.Secrets.CredentialsDigest())
 	}
 	if e.proposed == nil || !owns {
 		return r, e.graph, nil
@@ -115,4 +119,14 @@ func (e *engine) noteStoreError(observed snapshot.Snapshot, err error) {
 	if message != observed.Local.StoreError {
 		e.Board.Update(func(s *snapshot.Snapshot) { s.Local.StoreError = message })
 	}
+}
+
+// withCredentials reopens the step that gives the platform its copy, when Harvester's credentials are new.
+func withCredentials(r record.Record, digest string) record.Record {
+	if r.Credentials != digest {
+		r = r.Clone()
+		r.Credentials = digest
+		delete(r.Steps, addons.ButlerProvider)
+	}
+	return r
 }

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -13,14 +14,34 @@ import (
 )
 
 // settle adds to a record all that the Snapshot proves, and evaluates the steps until no more finish.
-func settle(r record.Record, graph steps.Graph, observed snapshot.Snapshot, now time.Time) (*situation.Situation, []steps.Status) {
-	s := situation.New(learn(situation.New(r, observed, now)), observed, now)
+// It returns the graph too, which changes as nodes are replaced.
+func settle(r record.Record, graph steps.Graph, observed snapshot.Snapshot, now time.Time) (*situation.Situation, steps.Graph, []steps.Status) {
+	learned := learn(situation.New(r, observed, now))
 	for {
+		if !maps.Equal(r.Nodes, learned.Nodes) {
+			graph = graph.For(learned)
+		}
+		s := situation.New(learned, observed, now)
 		statuses := graph.Evaluate(s)
-		if !latch(&s.Record, statuses, now) {
-			return s, statuses
+		for latch(&s.Record, statuses, now) {
+			statuses = graph.Evaluate(s)
+		}
+		r = s.Record
+		if learned = renew(r); maps.Equal(r.Nodes, learned.Nodes) {
+			return s, graph, statuses
 		}
 	}
+}
+
+// renew gives each node whose old machine is gone its next incarnation.
+func renew(r record.Record) record.Record {
+	for name, node := range r.Nodes {
+		if node.Replacing != "" && r.Done(steps.Replace.Of(name)) {
+			r = r.Renewed(name)
+			steps.ReopenNode(&r, name)
+		}
+	}
+	return r
 }
 
 // withOwner follows the Lease. Epochs only grow, so an old reading changes nothing.
@@ -39,6 +60,7 @@ func learn(s *situation.Situation) record.Record {
 	r.Bootstrap.Latched = r.Bootstrap.Latched || s.EtcdSeen()
 	r.Images.Agent = cmp.Or(s.Local.AgentImage, r.Images.Agent)
 	r.Images.Coordinator = cmp.Or(s.Local.CoordinatorImage, r.Images.Coordinator)
+	r.Images.Committed = cmp.Or(s.Local.Committed, r.Images.Committed)
 	r.Images.Pulled = r.Images.Pulled || !s.Local.PulledAt.IsZero()
 	for _, node := range s.Nodes {
 		kept := node.Record
@@ -51,18 +73,46 @@ func learn(s *situation.Situation) record.Record {
 		r.Images.Pulled = r.Images.Pulled || node.Agent.Connected
 		r.Nodes[node.Name] = kept
 	}
-	for name, kept := range r.Nodes {
-		if vm := s.Harvester.VMs[name]; vm.Ours && vm.Incarnation == kept.Incarnation && kept.VMUID == "" {
-			kept.VMUID = vm.UID
-			r.Nodes[name] = kept
-		}
-	}
+	r.Backup = steps.LearnBackup(s)
+	learnVMs(s, &r)
 	for _, name := range r.Unapproved() {
 		kept := r.Nodes[name]
 		kept.RemovalApproved = slices.Contains(s.Local.ApprovedRemovals, kept.VMUID)
 		r.Nodes[name] = kept
 	}
+	if s.Local.Acting && s.Owns() {
+		steps.Heal(s, &r)
+	}
 	return r
+}
+
+func learnVMs(s *situation.Situation, r *record.Record) {
+	for name, kept := range r.Nodes {
+		switch vm := s.Harvester.VMs[name]; {
+		case !vm.Ours || kept.Removed || !s.Harvester.Synced:
+		case vm.Incarnation > kept.Incarnation && !vm.Deleting:
+			// The node was replaced after this copy of the record was made.
+			r.Incarnate(name, vm.Incarnation)
+			steps.ReopenNode(r, name)
+		case vm.Incarnation == kept.Incarnation && (kept.VMUID == "" || !kept.RemovalApproved && kept.Replacing == ""):
+			kept.VMUID = vm.UID
+			r.Nodes[name] = kept
+		}
+	}
+}
+
+// deadSince carries on, from the last pass, since when each dead node has been proven so.
+func deadSince(s *situation.Situation) map[string]time.Time {
+	var since map[string]time.Time
+	for _, node := range s.Nodes {
+		if node.Record.ConfiguredAddress.IsValid() && s.ProofOfDeath(node) != "" {
+			if since == nil {
+				since = map[string]time.Time{}
+			}
+			since[node.Name] = cmp.Or(s.DeadSince[node.Name], s.Now)
+		}
+	}
+	return since
 }
 
 // latch writes the steps' progress into the record, and reports whether that changed it.
@@ -74,6 +124,9 @@ func latch(r *record.Record, statuses []steps.Status, now time.Time) bool {
 			continue
 		}
 		step := record.Step{StartedAt: cmp.Or(status.StartedAt, now), FinishedAt: status.FinishedAt, Unchecked: status.Unchecked}
+		if step.Restart = r.Steps[status.Name].Restart; status.Restarts != "" && status.Restarts != step.Restart.FromBoot {
+			step.Restart = record.Restart{FromBoot: status.Restarts, At: now, Count: step.Restart.Count + 1}
+		}
 		if status.State == steps.Done {
 			step.FinishedAt = cmp.Or(step.FinishedAt, now)
 		}

@@ -15,9 +15,8 @@ import (
 )
 
 const (
-	actionTimeout = 10 * time.Minute
-	firstRetry    = 200 * time.Millisecond
-	slowestRetry  = 3 * time.Second
+	firstRetry   = 200 * time.Millisecond
+	slowestRetry = 3 * time.Second
 )
 
 // runner runs actions side by side, each key once at a time, and writes how they fare on the board.
@@ -72,18 +71,20 @@ func (r *runner) claim(action steps.Action) (claimed bool) {
 		claimed, attempt.Running = !attempt.Running, true
 		s.Attempts[action.Key()] = attempt
 	})
-	if claimed {
+	if claimed && action.Writes() {
 		r.count.Add(1)
 	}
 	return claimed
 }
 
 func (r *runner) run(s *situation.Situation, graph steps.Graph, action steps.Action, era int64) {
-	ctx, cancel := context.WithTimeout(r.ctx, actionTimeout)
+	ctx, cancel := context.WithTimeout(r.ctx, action.Timeout())
 	defer cancel()
 	began := time.Now()
 	err := r.world.Do(ctx, s, graph, action)
-	r.count.Add(-1)
+	if action.Writes() {
+		r.count.Add(-1)
+	}
 
 	var previous snapshot.Attempt
 	r.board.Update(func(s *snapshot.Snapshot) {
@@ -131,6 +132,14 @@ func (r *runner) forget() {
 	})
 }
 
+// forgetOnly drops the results of some actions that have ended.
+func (r *runner) forgetOnly(chosen func(key string) bool) {
+	r.board.Update(func(s *snapshot.Snapshot) {
+		maps.DeleteFunc(s.Attempts, func(key string, a snapshot.Attempt) bool { return chosen(key) && !a.Running })
+	})
+}
+
+// busy reports whether an action that writes is running.
 func (r *runner) busy() bool { return r.count.Load() > 0 }
 
 func (r *runner) stop() {

@@ -2,8 +2,10 @@ package incluster
 
 import (
 	"context"
+	"fmt"
 	"net/netip"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -13,20 +15,36 @@ import (
 
 	"github.com/furrow-dev/furrow/coordinator/internal/diagnosis"
 	"github.com/furrow-dev/furrow/coordinator/internal/engine"
+	"github.com/furrow-dev/furrow/coordinator/internal/record"
 	"github.com/furrow-dev/furrow/coordinator/internal/situation"
 	"github.com/furrow-dev/furrow/coordinator/internal/snapshot"
 	"github.com/furrow-dev/furrow/coordinator/internal/spec"
 	"github.com/furrow-dev/furrow/coordinator/internal/status"
 	"github.com/furrow-dev/furrow/coordinator/internal/steps"
+	"github.com/furrow-dev/furrow/coordinator/internal/talos"
 	"github.com/furrow-dev/furrow/coordinator/internal/world"
 	"github.com/furrow-dev/furrow/harvester"
 )
 
+// leaseIdentity is the same for every leader, so that a new one need not wait for Harvester's Lease to
+// expire as well. The election has seen to it that the last one has stopped.
+const leaseIdentity = "the cluster's coordinator"
+
+// makeWayPause lets the others stand for election a few times.
+const makeWayPause = 8 * time.Second
+
 // campaign leads whenever it is elected, until ctx ends.
 func (c *coordinator) campaign(ctx context.Context) error {
 	for ctx.Err() == nil {
+		made := c.madeWayFor
 		if err := c.term(ctx); err != nil {
 			return err
+		}
+		if c.madeWayFor != made {
+			select {
+			case <-ctx.Done():
+			case <-time.After(makeWayPause):
+			}
 		}
 	}
 	return nil
@@ -81,11 +99,11 @@ func (c *coordinator) lead(ctx context.Context) error {
 		return err
 	}
 	board := snapshot.NewBoard(snapshot.Local{
-		Side: harvester.OwnerCluster, Node: c.NodeName, Acting: true,
+		Side: harvester.OwnerCluster, Node: c.NodeName, Acting: true, DeployedAt: c.DeployedAt,
 		MetricsURL: "http://" + netip.AddrPortFrom(c.NodeAddress, situation.ClusterMetricsPort).String() + "/metrics",
 	})
 	w, err := world.Open(ctx, world.Config{
-		Record: r, Secrets: secrets, Board: board, Side: harvester.OwnerCluster, Identity: "coordinator on " + c.NodeName,
+		Record: r, Secrets: secrets, Board: board, Side: harvester.OwnerCluster, Identity: leaseIdentity, Files: c.resource,
 		ChartCache: filepath.Join(c.StateDir, "charts"), Kube: c.resource.Kube,
 	})
 	if err != nil {
@@ -105,15 +123,43 @@ func (c *coordinator) lead(ctx context.Context) error {
 	_, err = engine.Run(ctx, engine.Config{
 		Mode: engine.Act, Record: r, Secrets: secrets, Store: c.resource,
 		Board: board, World: w, Feed: c.feed, Log: c.Log, Specs: specs,
-	}, func(status.State) bool { return false })
+	}, func(state status.State) bool {
+		c.follow(state.Record)
+		return c.makeWay(state)
+	})
 	return err
+}
+
+// makeWay reports, once for each step, that the leader's own node is next to be disturbed and another
+// control plane could lead instead.
+func (c *coordinator) makeWay(state status.State) bool {
+	for _, step := range state.Report.Steps {
+		disturbs := step.Kind == steps.Remove && step.State != steps.Done || step.Active() && (step.Kind == steps.Replace || step.Kind.Rolls())
+		if step.Node != c.NodeName || !disturbs {
+			continue
+		}
+		reason := fmt.Sprint(step.Name, step.StartedAt)
+		successor := slices.ContainsFunc(state.Report.Nodes, func(n status.Node) bool {
+			return n.Role == spec.ControlPlane && n.Name != c.NodeName && n.Ready && n.Agent.Connected
+		})
+		if !successor || reason == c.madeWayFor || !state.Report.Acting || state.Snapshot.Local.StoreError != "" {
+			return false
+		}
+		c.madeWayFor = reason
+		c.Log.Info("making way for another leader", "step", step.Name)
+		return true
+	}
+	return false
 }
 
 // watchSpec checks each edit of the resource as a cluster file, and passes on those that are valid.
 func (c *coordinator) watchSpec(ctx context.Context, board *snapshot.Board, specs chan<- spec.Spec) {
-	c.resource.WatchSpec(ctx, func(specJSON []byte, approvedRemovals []string) {
-		board.Update(func(s *snapshot.Snapshot) { s.Local.ApprovedRemovals = approvedRemovals })
-		file, err := spec.Parse("spec", specJSON, "/", diagnosis.SpecKeys())
+	c.resource.WatchSpec(ctx, func(specJSON []byte, approvals snapshot.Approvals) {
+		board.Update(func(s *snapshot.Snapshot) { s.Local.Approvals = approvals })
+		file, err := spec.Parse("spec", specJSON, "/", diagnosis.SpecKeys(), spec.WithoutLocalFiles())
+		if err == nil {
+			err = c.checkFiles(ctx, file.Spec)
+		}
 		if err != nil {
 			board.Update(func(s *snapshot.Snapshot) { s.Local.RefusedChange = err.Error() })
 			return
@@ -123,4 +169,16 @@ func (c *coordinator) watchSpec(ctx context.Context, board *snapshot.Board, spec
 		case <-ctx.Done():
 		}
 	})
+}
+
+// checkFiles refuses a spec that names a local file which the cluster lacks, or whose patches do not apply.
+func (c *coordinator) checkFiles(ctx context.Context, wanted spec.Spec) error {
+	held, err := record.Secrets{}.WithFiles(ctx, wanted, c.resource)
+	if err != nil {
+		return err
+	}
+	if problems := talos.Check(ctx, wanted, held.Files); len(problems) > 0 {
+		return &spec.Invalid{Problems: problems}
+	}
+	return nil
 }

@@ -35,6 +35,8 @@ type Options struct {
 	StateDir string
 	// ImagesFrom is a registry to try, after the other control planes', for images that the node lacks.
 	ImagesFrom string
+	// DeployedAt is the Lease's epoch when the pod was deployed.
+	DeployedAt int64
 	Log        *slog.Logger
 }
 
@@ -45,6 +47,8 @@ type coordinator struct {
 	// notReady says why, or is "".
 	notReady      atomic.Pointer[string]
 	controlPlanes atomic.Pointer[[]netip.Addr]
+	// madeWayFor is the step for which it last gave up the lead.
+	madeWayFor string
 }
 
 // Serve runs the coordinator until ctx ends.
@@ -119,9 +123,18 @@ func (c *coordinator) load(ctx context.Context) (r record.Record, secrets record
 	if err != nil {
 		return r, secrets, err
 	}
-	addresses := append([]netip.Addr{c.NodeAddress}, r.ControlPlaneAddresses()...)
-	c.controlPlanes.Store(&addresses)
+	c.follow(r)
 	return r, secrets, nil
+}
+
+// follow keeps the API client on the control planes that stay, with this node's own first.
+func (c *coordinator) follow(r record.Record) {
+	addresses := r.ControlPlaneAddresses()
+	own, recorded := r.Nodes[c.NodeName]
+	if leaving := own.Replacing != "" || own.RemovalApproved; !recorded || !leaving {
+		addresses = append([]netip.Addr{c.NodeAddress}, addresses...)
+	}
+	c.controlPlanes.Store(&addresses)
 }
 
 // copyImages puts the recorded images on this node's disk. Only then is the pod ready, so that the

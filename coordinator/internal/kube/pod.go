@@ -35,6 +35,9 @@ func summarisePod(p *corev1.Pod) (pod, bool) {
 		Namespace: p.Namespace, Name: p.Name, Node: p.Spec.NodeName, Workload: workloadOf(p),
 		Reason: p.Status.Reason, Message: p.Status.Message,
 	}}
+	if _, static := p.Annotations[corev1.MirrorPodAnnotationKey]; static && len(p.Spec.Containers) > 0 {
+		summary.StaticImage = p.Spec.Containers[0].Image
+	}
 	for _, c := range p.Status.Conditions {
 		switch {
 		case c.Type == corev1.PodReady:

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 	"time"
@@ -15,7 +16,14 @@ import (
 const (
 	controlPlaneTaint = "node-role.kubernetes.io/control-plane"
 	releaseAnnotation = "meta.helm.sh/release-name"
+	// addonAnnotation is on the workloads of addons that are plain manifests.
+	addonAnnotation = "furrow.dev/addon"
 )
+
+// releaseOf names the addon that a workload belongs to.
+func releaseOf(annotations map[string]string) string {
+	return cmp.Or(annotations[releaseAnnotation], annotations[addonAnnotation])
+}
 
 func summariseNode(node *corev1.Node) (snapshot.KubeNode, bool) {
 	reserved := slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool {
@@ -27,6 +35,9 @@ func summariseNode(node *corev1.Node) (snapshot.KubeNode, bool) {
 		}),
 		Schedulable: !node.Spec.Unschedulable && !reserved,
 		Labels:      node.Labels,
+		BootID:      node.Status.NodeInfo.BootID, KubeletVersion: node.Status.NodeInfo.KubeletVersion,
+		Cordoned: node.Annotations[snapshot.CordonAnnotation] != "",
+		Held:     slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == snapshot.HoldTaint }),
 	}
 	for _, a := range node.Status.Addresses {
 		if address, err := netip.ParseAddr(a.Address); err == nil && a.Type == corev1.NodeInternalIP {
@@ -40,7 +51,7 @@ func summariseNode(node *corev1.Node) (snapshot.KubeNode, bool) {
 func summariseDeployment(d *appsv1.Deployment) (snapshot.Workload, bool) {
 	desired, s := ptr.Deref(d.Spec.Replicas, 1), d.Status
 	return snapshot.Workload{
-		Kind: "Deployment", Release: d.Annotations[releaseAnnotation],
+		Kind: "Deployment", Release: releaseOf(d.Annotations),
 		Desired: int(desired), Ready: int(s.ReadyReplicas),
 		Current: s.ObservedGeneration >= d.Generation && s.UpdatedReplicas == desired && s.Replicas == desired,
 	}, true
@@ -49,7 +60,7 @@ func summariseDeployment(d *appsv1.Deployment) (snapshot.Workload, bool) {
 func summariseDaemonSet(d *appsv1.DaemonSet) (snapshot.Workload, bool) {
 	s := d.Status
 	return snapshot.Workload{
-		Kind: "DaemonSet", Release: d.Annotations[releaseAnnotation],
+		Kind: "DaemonSet", Release: releaseOf(d.Annotations),
 		Desired: int(s.DesiredNumberScheduled), Ready: int(s.NumberReady),
 		Current: s.ObservedGeneration >= d.Generation && s.UpdatedNumberScheduled == s.DesiredNumberScheduled,
 	}, true
@@ -58,7 +69,7 @@ func summariseDaemonSet(d *appsv1.DaemonSet) (snapshot.Workload, bool) {
 func summariseStatefulSet(set *appsv1.StatefulSet) (snapshot.Workload, bool) {
 	desired, s := ptr.Deref(set.Spec.Replicas, 1), set.Status
 	return snapshot.Workload{
-		Kind: "StatefulSet", Release: set.Annotations[releaseAnnotation],
+		Kind: "StatefulSet", Release: releaseOf(set.Annotations),
 		Desired: int(desired), Ready: int(s.ReadyReplicas),
 		Current: s.ObservedGeneration >= set.Generation && s.UpdatedReplicas == desired,
 	}, true

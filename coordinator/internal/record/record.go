@@ -3,10 +3,8 @@
 package record
 
 import (
-	"cmp"
 	"maps"
 	"net/netip"
-	"slices"
 	"time"
 
 	"github.com/furrow-dev/furrow/coordinator/internal/spec"
@@ -14,7 +12,7 @@ import (
 )
 
 // Format is the newest record format that this build reads, and the one that it writes.
-const Format = 1
+const Format = 2
 
 // Record is one cluster's history. It holds no secret: those are in Secrets.
 type Record struct {
@@ -34,30 +32,21 @@ type Record struct {
 	Configuring bool `json:"configuring,omitempty"`
 	// Destroying is set before the first VM is removed. Only another destroy may follow.
 	Destroying bool `json:"destroying,omitempty"`
-	// Steps is keyed by step name.
+	// Credentials is a short digest of the Harvester kubeconfig that the owner last used.
+	Credentials string `json:"credentials,omitempty"`
+	// Plain is set for a cluster that was built before Furrow installed the platform.
+	Plain bool `json:"plain,omitempty"`
+	// Upgrade is zero until the spec of a running cluster changes Talos. Until then the image decides.
+	Upgrade Upgrade `json:"upgrade,omitzero"`
+	Backup  Backup  `json:"backup,omitzero"`
+	Restore Restore `json:"restore,omitzero"`
+	// Steps is keyed by step name. A step that rolls a change out exists only while it has an entry.
 	Steps  map[string]Step `json:"steps,omitempty"`
 	Ports  Ports           `json:"ports,omitzero"`
 	Images Images          `json:"images,omitzero"`
 	// Reported holds when each current finding's condition began, so that a process that only
 	// looks need not wait out the hold-off again.
 	Reported map[string]time.Time `json:"reported,omitempty"`
-}
-
-// Node is one incarnation of a machine.
-type Node struct {
-	Incarnation int    `json:"incarnation"`
-	UUID        string `json:"uuid"`
-	MAC         string `json:"mac"`
-	// VMUID is the UID of its VM, once that has been seen.
-	VMUID string `json:"vmUID,omitempty"`
-	// RemovalApproved is set once an approval has named VMUID, for a node that the spec no longer has.
-	RemovalApproved bool `json:"removalApproved,omitempty"`
-	// Removed is set when nothing of it is left. The entry stays, so that the name's next node is a new incarnation.
-	Removed bool `json:"removed,omitempty"`
-	// Address is where the machine last proved its identity.
-	Address netip.Addr `json:"address,omitzero"`
-	// ConfiguredAddress is the address that it had when it took its config.
-	ConfiguredAddress netip.Addr `json:"configuredAddress,omitzero"`
 }
 
 // Bootstrap says which node alone may start etcd, and whether that is over.
@@ -67,12 +56,36 @@ type Bootstrap struct {
 	Latched bool `json:"latched,omitempty"`
 }
 
-// Step is a step's history. A step with a finish time is never reopened.
+// Upgrade is the Talos that every node must reach.
+type Upgrade struct {
+	Version string `json:"version"`
+	// Schematic is set only once the spec has changed it. Otherwise each node keeps its own.
+	Schematic string `json:"schematic,omitempty"`
+}
+
+// NeedsUpgrade reports whether a node with that Talos must be upgraded.
+func (r Record) NeedsUpgrade(version, schematic string) bool {
+	u := r.Upgrade
+	return u.Version != "" && (version != u.Version || u.Schematic != "" && schematic != u.Schematic)
+}
+
+// Step is a step's history. Only a change to the spec, or a new machine, reopens one with a finish time.
 type Step struct {
 	StartedAt  time.Time `json:"startedAt,omitzero"`
 	FinishedAt time.Time `json:"finishedAt,omitzero"`
 	// Unchecked says what the step's gate could not check for want of an agent.
 	Unchecked string `json:"unchecked,omitempty"`
+	// Restart is the step's latest restart of its node.
+	Restart Restart `json:"restart,omitzero"`
+}
+
+// Restart is stored before a node is restarted, so that any leader can tell when it is back.
+type Restart struct {
+	// FromBoot is the ID of the boot that is to end.
+	FromBoot string    `json:"fromBoot"`
+	At       time.Time `json:"at"`
+	// Count includes this one.
+	Count int `json:"count"`
 }
 
 // Ports are where the workstation listens. They are kept because node configs and scrapers name them.
@@ -85,6 +98,8 @@ type Ports struct {
 type Images struct {
 	Agent       string `json:"agent,omitempty"`
 	Coordinator string `json:"coordinator,omitempty"`
+	// Committed is the age of the source that they were built from, which orders releases.
+	Committed time.Time `json:"committed,omitzero"`
 	// Pulled is set once a node has reached the coordinator's registry.
 	Pulled bool `json:"pulled,omitempty"`
 }
@@ -101,32 +116,6 @@ func (r Record) Clone() Record {
 	r.Steps = cloned(r.Steps)
 	r.Reported = cloned(r.Reported)
 	return r
-}
-
-// Leaving lists the nodes that the spec no longer has and that are not removed yet, the last first.
-func (r Record) Leaving() []string {
-	left := maps.Clone(r.Nodes)
-	for _, node := range r.Spec.Nodes() {
-		delete(left, node.Name)
-	}
-	maps.DeleteFunc(left, func(_ string, node Node) bool { return node.Removed })
-	return slices.SortedFunc(maps.Keys(left), func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(b, a)) })
-}
-
-// Unapproved lists the leaving nodes whose VMs may not be deleted yet.
-func (r Record) Unapproved() []string {
-	return slices.DeleteFunc(r.Leaving(), func(name string) bool { return r.Nodes[name].RemovalApproved || r.Nodes[name].VMUID == "" })
-}
-
-// ControlPlaneAddresses lists the proven addresses of the control planes, in node order.
-func (r Record) ControlPlaneAddresses() []netip.Addr {
-	var addresses []netip.Addr
-	for _, node := range r.Spec.Nodes() {
-		if address := r.Nodes[node.Name].Address; node.Role == spec.ControlPlane && address.IsValid() {
-			addresses = append(addresses, address)
-		}
-	}
-	return slices.Clip(addresses)
 }
 
 // Endpoint is the Kubernetes API's address: the VIP, or else the first control plane's once known.

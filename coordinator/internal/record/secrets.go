@@ -35,3 +35,8 @@ func (s Secrets) AgentsKey(r Record) []byte {
 	fmt.Fprintf(mac, "gossip after %d removals", removed)
 	return mac.Sum(nil)
 }
+
+// CredentialsDigest tells one Harvester kubeconfig from another, and gives nothing of it away.
+func (s Secrets) CredentialsDigest() string {
+	return fmt.Sprintf("%.8x", sha256.Sum256(s.HarvesterKubeconfig))
+}

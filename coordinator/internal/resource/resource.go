@@ -29,8 +29,6 @@ const (
 	kind       = "FurrowCluster"
 	secretName = "furrow-secrets"
 	secretKey  = "secrets.json"
-
-	approvalsField = "approvedRemovals"
 )
 
 // Cluster is one FurrowCluster. It implements store.Store.
@@ -91,7 +89,8 @@ func (c Cluster) Load(ctx context.Context) (r record.Record, secrets record.Secr
 	if err != nil {
 		return r, secrets, fmt.Errorf("read Secret %s/%s: %w", steps.Namespace, secretName, err)
 	}
-	return r, secrets, nil
+	secrets, err = secrets.WithFiles(ctx, r.Spec, c)
+	return r, secrets, err
 }
 
 // Put implements store.Store. The resource's spec becomes the record's.
@@ -114,6 +113,10 @@ func (c Cluster) ReplaceSecrets(ctx context.Context, secrets record.Secrets) err
 }
 
 func (c Cluster) putSecrets(ctx context.Context, secrets record.Secrets) error {
+	if err := c.PutFiles(ctx, secrets.Files); err != nil {
+		return err
+	}
+	secrets.Files = nil
 	data, err := json.Marshal(secrets)
 	if err != nil {
 		return err
@@ -154,8 +157,13 @@ func (c Cluster) Save(ctx context.Context, r record.Record) error {
 func (c Cluster) Propose(ctx context.Context, next spec.Spec, approvedRemovals []string) error {
 	return c.wrap("write", c.patch(ctx, []any{
 		patchOperation[spec.Spec]{"replace", "/spec", next},
-		patchOperation[[]string]{"add", "/" + approvalsField, append([]string{}, approvedRemovals...)},
+		patchOperation[[]string]{"add", "/approvedRemovals", append([]string{}, approvedRemovals...)},
 	}))
+}
+
+// Replace asks for a new machine in the place of the VM with that UID.
+func (c Cluster) Replace(ctx context.Context, vmUID string) error {
+	return c.wrap("write", c.patch(ctx, []any{patchOperation[[]string]{"add", "/approvedReplacements", []string{vmUID}}}))
 }
 
 func (c Cluster) patch(ctx context.Context, operations []any, subresources ...string) error {

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"slices"
+	"reflect"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -12,23 +12,27 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
+
+	"github.com/furrow-dev/furrow/coordinator/internal/snapshot"
 )
 
-// WatchSpec calls changed with the resource's spec, unchecked, and its approved removals, now and after
+// WatchSpec calls changed with the resource's spec, unchecked, and its approvals, now and after
 // each edit of either, until ctx ends.
-func (c Cluster) WatchSpec(ctx context.Context, changed func(specJSON []byte, approvedRemovals []string)) {
+func (c Cluster) WatchSpec(ctx context.Context, changed func(specJSON []byte, approvals snapshot.Approvals)) {
 	selector := fields.OneTermEqualSelector("metadata.name", c.Name).String()
 	var (
 		lastSpec     []byte
-		lastApproved []string
+		lastApproved snapshot.Approvals
 	)
 	seen := func(item any) {
 		found, ok := item.(*unstructured.Unstructured)
 		if !ok {
 			return
 		}
-		approved, _, _ := unstructured.NestedStringSlice(found.Object, approvalsField) // the schema allows nothing else
-		if data, err := json.Marshal(found.Object["spec"]); err == nil && (!bytes.Equal(data, lastSpec) || !slices.Equal(approved, lastApproved)) {
+		var approved snapshot.Approvals // the schema allows only lists of strings
+		approved.ApprovedRemovals, _, _ = unstructured.NestedStringSlice(found.Object, "approvedRemovals")
+		approved.ApprovedReplacements, _, _ = unstructured.NestedStringSlice(found.Object, "approvedReplacements")
+		if data, err := json.Marshal(found.Object["spec"]); err == nil && (!bytes.Equal(data, lastSpec) || !reflect.DeepEqual(approved, lastApproved)) {
 			lastSpec, lastApproved = data, approved
 			changed(data, approved)
 		}

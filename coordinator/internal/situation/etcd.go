@@ -29,3 +29,29 @@ func (s *Situation) EtcdMember(name string) (snapshot.EtcdMember, bool) {
 	}
 	return members[i], true
 }
+
+// Votes reports whether the node's own etcd member says that it votes, and in the others' cluster.
+// Their lists alone would not do: an old one still names the node's former incarnation.
+func (s *Situation) Votes(n Node) bool {
+	own := n.Talos.Etcd.Members
+	if !slices.ContainsFunc(own, func(m snapshot.EtcdMember) bool { return m.Hostname == n.Name && !m.Learner }) {
+		return false
+	}
+	alone := true
+	for _, other := range s.ControlPlanes() {
+		if other.Name == n.Name || !other.Answers(snapshot.TalosOurs) || len(other.Talos.Etcd.Members) == 0 {
+			continue
+		}
+		if alone = false; ShareMember(own, other.Talos.Etcd.Members) {
+			return true
+		}
+	}
+	return alone
+}
+
+// ShareMember reports whether two member lists, whatever their ages, are those of one cluster.
+func ShareMember(a, b []snapshot.EtcdMember) bool {
+	return slices.ContainsFunc(a, func(m snapshot.EtcdMember) bool {
+		return slices.ContainsFunc(b, func(o snapshot.EtcdMember) bool { return o.ID == m.ID })
+	})
+}

@@ -24,6 +24,8 @@ type Node struct {
 	Talos        snapshot.Talos
 	KubeletSince time.Time
 	Agent        snapshot.Agent
+	// ReconfiguredAt is when this process last changed its config without a reboot.
+	ReconfiguredAt time.Time
 	// Kube is its Kubernetes Node, if Registered.
 	Kube       snapshot.KubeNode
 	Registered bool
@@ -50,7 +52,11 @@ func (n Node) Subnet() (netip.Prefix, bool) {
 
 func (s *Situation) join(wanted spec.Node) Node {
 	observed := s.Snapshot.Nodes[wanted.Name]
-	node := Node{Node: wanted, Record: s.Record.Nodes[wanted.Name], Agent: observed.Agent}
+	node := Node{Node: wanted, Record: s.Record.Nodes[wanted.Name]}
+	if observed.Incarnation != 0 && observed.Incarnation != node.Record.Incarnation {
+		observed = snapshot.Node{}
+	}
+	node.Agent, node.ReconfiguredAt = observed.Agent, observed.ReconfiguredAt
 	node.VM, node.HasVM = s.Harvester.VMs[wanted.Name]
 	node.Kube, node.Registered = s.Kubernetes.Nodes[wanted.Name]
 	node.Address = s.chooseAddress(node)
@@ -64,8 +70,11 @@ func (s *Situation) join(wanted spec.Node) Node {
 // lags, and holds whatever is on the link: the VIP often comes first.
 func (s *Situation) chooseAddress(node Node) netip.Addr {
 	proven := node.Record.Address
-	if !node.VM.Ours {
+	if !node.VM.Ours || node.VM.Incarnation != 0 && node.VM.Incarnation != node.Record.Incarnation {
 		return proven
+	}
+	if static := node.Node.Address; static.IsValid() && !node.VM.RunningSince.IsZero() {
+		return static.Addr()
 	}
 	network := s.Spec.Network
 	candidates := slices.DeleteFunc(slices.Clone(node.VM.Addresses), func(a netip.Addr) bool {

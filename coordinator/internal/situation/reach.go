@@ -2,7 +2,9 @@ package situation
 
 import (
 	"net/netip"
+	"slices"
 
+	"github.com/furrow-dev/furrow/coordinator/internal/record"
 	"github.com/furrow-dev/furrow/coordinator/internal/snapshot"
 	"github.com/furrow-dev/furrow/harvester"
 )
@@ -52,7 +54,7 @@ func (s *Situation) Mirrors(n Node) (endpoints []string, ok bool) {
 		return []string{"https://" + s.Local.Registry.String()}, s.Local.Registry.IsValid()
 	}
 	// A mirror that is down costs minutes, so a control plane asks itself first.
-	if n.IsControlPlane() {
+	if n.IsControlPlane() && n.Record.Address.IsValid() {
 		endpoints = append(endpoints, ClusterRegistry(n.Record.Address))
 	}
 	for _, address := range s.Record.ControlPlaneAddresses() {
@@ -66,4 +68,19 @@ func (s *Situation) Mirrors(n Node) (endpoints []string, ok bool) {
 // ClusterRegistry is the URL of the image registry on a control plane.
 func ClusterRegistry(address netip.Addr) string {
 	return "https://" + netip.AddrPortFrom(address, ClusterRegistryPort).String()
+}
+
+// CoordinatorAddresses lists where an in-cluster coordinator may be: on the control planes, including
+// those that Harvester has and an old copy of the record lacks.
+func (s *Situation) CoordinatorAddresses() []netip.Addr {
+	addresses := s.Record.ControlPlaneAddresses()
+	for name, vm := range s.Harvester.VMs {
+		if !vm.Ours || !s.Record.IsControlPlane(name) {
+			continue
+		}
+		if address := s.chooseAddress(Node{VM: vm, Record: record.Node{Incarnation: vm.Incarnation}}); address.IsValid() && !slices.Contains(addresses, address) {
+			addresses = append(addresses, address)
+		}
+	}
+	return addresses
 }

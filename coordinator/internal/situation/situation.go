@@ -34,7 +34,12 @@ func New(r record.Record, observed snapshot.Snapshot, now time.Time) *Situation 
 		node := s.join(wanted)
 		s.Nodes = append(s.Nodes, node)
 		s.index[node.Name] = i
-		s.byMAC[node.Record.MAC] = node.Name
+	}
+	// A node that the spec no longer has still answers for addresses until it is removed.
+	for name, node := range r.Nodes {
+		if !node.Removed {
+			s.byMAC[node.MAC] = name
+		}
 	}
 	return s
 }

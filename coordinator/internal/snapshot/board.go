@@ -71,3 +71,12 @@ func (b *Board) SetAgent(name string, agent Agent) {
 		s.Nodes[name] = node
 	})
 }
+
+// SetIncarnation says which machine the node's observers look for from now on.
+func (b *Board) SetIncarnation(name string, incarnation int) {
+	b.Update(func(s *Snapshot) {
+		if s.Nodes[name].Incarnation != incarnation {
+			s.Nodes[name] = Node{Incarnation: incarnation}
+		}
+	})
+}

@@ -25,6 +25,14 @@ type Kubernetes struct {
 	VIPLeaseHolder string `json:"vipLeaseHolder,omitempty"`
 }
 
+// Furrow's marks on a Node.
+const (
+	// CordonAnnotation tells Furrow's own cordon from an operator's, which it leaves in place.
+	CordonAnnotation = "furrow.dev/cordoned"
+	// HoldTaint keeps work off a new node until it runs the cluster's Talos.
+	HoldTaint = "furrow.dev/upgrading"
+)
+
 // KubeNode is a registered Node.
 type KubeNode struct {
 	Ready bool `json:"ready"`
@@ -32,6 +40,12 @@ type KubeNode struct {
 	Schedulable bool              `json:"schedulable"`
 	Address     netip.Addr        `json:"address,omitzero"`
 	Labels      map[string]string `json:"labels,omitempty"`
+	// BootID is new at each boot. It changes only once the kubelet is back.
+	BootID         string `json:"bootID,omitempty"`
+	KubeletVersion string `json:"kubeletVersion,omitempty"`
+	// Cordoned is true when Furrow has cordoned it for a restart, and Held while it has HoldTaint.
+	Cordoned bool `json:"cordoned,omitempty"`
+	Held     bool `json:"held,omitempty"`
 }
 
 // Workload is a Deployment, DaemonSet or StatefulSet.
@@ -69,6 +83,8 @@ type Pod struct {
 	Workload string `json:"workload,omitempty"`
 	Ready    bool   `json:"ready"`
 	Restarts int    `json:"restarts,omitempty"`
+	// StaticImage is the first container's image, for a static pod.
+	StaticImage string `json:"staticImage,omitempty"`
 	// RestartedAt is when a container that runs now last started again, on its node's clock.
 	RestartedAt time.Time `json:"restartedAt,omitzero"`
 	// Reason is Kubernetes's: Unschedulable, ImagePullBackOff, CrashLoopBackOff, ...

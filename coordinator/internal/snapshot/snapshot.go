@@ -23,6 +23,8 @@ type Snapshot struct {
 	Attempts map[string]Attempt `json:"attempts,omitempty"`
 	// Progress is keyed by step name, and holds when the step last got further.
 	Progress map[string]time.Time `json:"progress,omitempty"`
+	// DeadSince is keyed by node name, and holds since when this process has had proof of its death.
+	DeadSince map[string]time.Time `json:"deadSince,omitempty"`
 	// Suspected is keyed by finding, and holds since when its condition has been true.
 	Suspected map[string]time.Time `json:"suspected,omitempty"`
 }
@@ -33,6 +35,10 @@ type Node struct {
 	Agent Agent `json:"agent,omitzero"`
 	// KubeletSince is when the Talos API first showed the running kubelet.
 	KubeletSince time.Time `json:"kubeletSince,omitzero"`
+	// Incarnation is the one that the observers look for. It is 0 in what an earlier release saved.
+	Incarnation int `json:"incarnation,omitempty"`
+	// ReconfiguredAt is when this process last changed the node's config without a reboot.
+	ReconfiguredAt time.Time `json:"reconfiguredAt,omitzero"`
 }
 
 // Local is the observing process itself.
@@ -51,6 +57,10 @@ type Local struct {
 	// AgentImage and CoordinatorImage are the digests of the images that it can serve.
 	AgentImage       string `json:"agentImage,omitempty"`
 	CoordinatorImage string `json:"coordinatorImage,omitempty"`
+	// Committed is the age of their source, if this process built them.
+	Committed time.Time `json:"committed,omitzero"`
+	// DeployedAt is the Lease's epoch when this in-cluster coordinator was deployed.
+	DeployedAt int64 `json:"deployedAt,omitempty"`
 	// ExecPlugin is true when Harvester's credentials come from a program on the workstation.
 	ExecPlugin bool `json:"execPlugin,omitempty"`
 	// InsecureHarvester is true when the kubeconfig says not to check Harvester's certificate.
@@ -59,12 +69,19 @@ type Local struct {
 	StoreError string `json:"storeError,omitempty"`
 	// RefusedChange says why the custom resource's spec was not accepted.
 	RefusedChange string `json:"refusedChange,omitempty"`
-	// ApprovedRemovals are the VM UIDs in the custom resource's field of that name.
-	ApprovedRemovals []string `json:"approvedRemovals,omitempty"`
+	Approvals
 	// WriteFailure is why the last write to Harvester failed. Watches can outlast the right to write.
 	WriteFailure *harvester.Failure `json:"writeFailure,omitempty"`
 	// RefusedBy is Harvester's Lease, while it keeps this process from acting.
 	RefusedBy *harvester.Lease `json:"refusedBy,omitempty"`
+}
+
+// Approvals are the UIDs of VMs that may be deleted, with their disks. Their names are the custom resource's.
+type Approvals struct {
+	// ApprovedRemovals count only for nodes that the spec no longer has.
+	ApprovedRemovals []string `json:"approvedRemovals,omitempty"`
+	// ApprovedReplacements ask for a new machine in each one's place.
+	ApprovedReplacements []string `json:"approvedReplacements,omitempty"`
 }
 
 // Standby is the leading in-cluster coordinator, as the workstation hears it.
@@ -73,6 +90,8 @@ type Standby struct {
 	Answering  bool      `json:"answering"`
 	Error      string    `json:"error,omitempty"`
 	Node       string    `json:"node,omitempty"`
+	// DeployedAt tells the coordinator of this pivot from one that an earlier pivot left.
+	DeployedAt int64 `json:"deployedAt,omitempty"`
 	// Unreached lists what it cannot reach yet. It has proved itself when it answers and lists nothing.
 	Unreached []Unreached `json:"unreached,omitempty"`
 }

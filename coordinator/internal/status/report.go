@@ -25,6 +25,8 @@ const (
 	InstallingAddons Phase = "InstallingAddons"
 	Pivoting         Phase = "Pivoting"
 	RemovingNodes    Phase = "RemovingNodes"
+	ReplacingNodes   Phase = "ReplacingNodes"
+	Rolling          Phase = "Rolling"
 	Ready            Phase = "Ready"
 )
 
@@ -48,6 +50,9 @@ type Node struct {
 	Name    string     `json:"name"`
 	Role    spec.Role  `json:"role"`
 	Address netip.Addr `json:"address"`
+	// Talos and Kubernetes are the versions that it runs.
+	Talos      string `json:"talos,omitempty"`
+	Kubernetes string `json:"kubernetes,omitempty"`
 	// VM is KubeVirt's status and Stage is Talos's.
 	VM    string `json:"vm"`
 	Stage string `json:"stage"`
@@ -106,9 +111,13 @@ func phase(statuses []steps.Status) Phase {
 			return Pivoting
 		case steps.Remove:
 			return RemovingNodes
-		default:
-			return InstallingAddons
+		case steps.Replace:
+			return ReplacingNodes
 		}
+		if step.Kind.Rolls() {
+			return Rolling
+		}
+		return InstallingAddons
 	}
 	return Ready
 }
@@ -116,7 +125,7 @@ func phase(statuses []steps.Status) Phase {
 func newNode(s *situation.Situation, n situation.Node) Node {
 	node := Node{
 		Name: n.Name, Role: n.Role, Address: n.Address, Ready: n.Kube.Ready && s.Kubernetes.Answering,
-		HoldsVIP: s.HoldsVIP(n), Volumes: []Volume{},
+		Talos: n.Talos.Version, Kubernetes: n.Kube.KubeletVersion, HoldsVIP: s.HoldsVIP(n), Volumes: []Volume{},
 		Agent: Agent{Connected: n.Agent.Connected, Version: n.Agent.Report.Version, ReportedAt: n.Agent.ReportedAt},
 	}
 	if n.VM.Ours && s.Harvester.Synced {

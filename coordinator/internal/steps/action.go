@@ -17,21 +17,31 @@ const (
 	BuildImage     Verb = "build-image"     // an image's name
 	ProbeVIP       Verb = "probe-vip"       // no subject
 
-	HoldLease     Verb = "hold-lease" // no subject
-	CreateVM      Verb = "create-vm"
-	Configure     Verb = "configure"
-	Bootstrap     Verb = "bootstrap"
-	Reboot        Verb = "reboot"
-	SetImages     Verb = "set-images"
-	LabelStorage  Verb = "label-storage"
-	Drain         Verb = "drain"
-	DeleteVM      Verb = "delete-vm"
-	DeleteNode    Verb = "delete-node"
-	Install       Verb = "install"        // an addon
-	Prove         Verb = "prove"          // an addon
-	DeployAgents  Verb = "deploy-agents"  // the agent's image
-	DeployStandby Verb = "deploy-standby" // no subject
-	HandOver      Verb = "hand-over"      // no subject
+	HoldLease      Verb = "hold-lease" // no subject
+	CreateVM       Verb = "create-vm"
+	Configure      Verb = "configure"
+	Bootstrap      Verb = "bootstrap"
+	Reboot         Verb = "reboot"
+	SetImages      Verb = "set-images"
+	LabelStorage   Verb = "label-storage"
+	Drain          Verb = "drain"
+	DeleteVM       Verb = "delete-vm"
+	DeleteNode     Verb = "delete-node"
+	LeaveEtcd      Verb = "leave-etcd"
+	Evacuate       Verb = "evacuate"
+	Admit          Verb = "admit"
+	UpgradeTalos   Verb = "upgrade-talos"
+	ResizeVM       Verb = "resize-vm"
+	RestartVM      Verb = "restart-vm"
+	SetAPIServer   Verb = "set-api-server"
+	ApplyLive      Verb = "apply-live"
+	ApplyAndReboot Verb = "apply-and-reboot"
+	SyncManifests  Verb = "sync-manifests" // no subject
+	Install        Verb = "install"        // an addon
+	Prove          Verb = "prove"          // an addon
+	DeployAgents   Verb = "deploy-agents"  // the agent's image
+	DeployStandby  Verb = "deploy-standby" // no subject
+	HandOver       Verb = "hand-over"      // no subject
 )
 
 // Action is one thing to do to the outside world.
@@ -54,7 +64,7 @@ func (a Action) In(s *situation.Situation) snapshot.Attempt { return s.Attempts[
 // Writes reports whether the action changes anything outside this machine, and so needs the Lease.
 func (a Action) Writes() bool {
 	switch a.Verb {
-	case CheckHarvester, FetchChart, BuildImage, ProbeVIP:
+	case CheckHarvester, FetchChart, BuildImage, ProbeVIP, TakeSnapshot, PruneSnapshots:
 		return false
 	}
 	return true
@@ -64,13 +74,23 @@ func (a Action) Writes() bool {
 // repeated for a step that still asks for it.
 func (a Action) Patience() time.Duration {
 	switch a.Verb {
-	case Reboot:
+	case Reboot, Rejoin:
 		return 5 * time.Minute
-	case Bootstrap:
+	case Bootstrap, Recover:
 		// A repeat restarts etcd, which may still be downloading.
 		return 2 * time.Minute
+	case UpgradeTalos, RestartVM, ApplyAndReboot:
+		return 30 * time.Second
 	case CheckHarvester:
 		return 2 * time.Second
 	}
 	return 10 * time.Second
+}
+
+// Timeout is how long one attempt may take.
+func (a Action) Timeout() time.Duration {
+	if a.Verb == TakeSnapshot || a.Verb == Recover {
+		return 2 * time.Hour
+	}
+	return 10 * time.Minute
 }

@@ -25,19 +25,17 @@ func addonStep(addon addons.Addon) Step {
 	for _, dependency := range addon.DependsOn {
 		after = append(after, AddonStep(dependency))
 	}
-	return Step{Kind: Kind(addon.Name), After: after, Decide: func(s *situation.Situation) Verdict {
+	// Kinds label metrics and choose deadlines, so a user's names must not add to them.
+	kind := Kind(addon.Name)
+	if addon.User {
+		kind = Addon
+	}
+	return Step{Kind: kind, Named: addon.Name, After: after, Decide: func(s *situation.Situation) Verdict {
 		if !s.Kubernetes.Answering {
 			return wait("the Kubernetes API")
 		}
-		if !addon.Installed(s.Kubernetes) {
-			if s.Spec.Addons.CNI.Type == spec.None && !slices.ContainsFunc(s.Nodes, func(n situation.Node) bool { return n.Kube.Ready }) {
-				return wait("you to install a CNI, since addons.cni.type is none")
-			}
-			gate := installGate(s, addon.Name)
-			if !gate.Done {
-				return gate
-			}
-			return wait("its chart to be installed").doing(Install, addon.Name).without(gate.Unchecked != "", gate.Unchecked)
+		if !installed(s, addon) {
+			return installation(s, addon)
 		}
 		if unready := addon.Unready(s.Kubernetes); unready != "" {
 			return wait("%s", unready)
@@ -46,7 +44,53 @@ func addonStep(addon addons.Addon) Step {
 	}}
 }
 
-// installGate holds an addon back until the nodes report what it needs.
+// installed reports whether Install has nothing more to write. The cluster shows that only of a release
+// whose last revision is Furrow's.
+func installed(s *situation.Situation, addon addons.Addon) bool {
+	attempt, release := Action{Install, addon.Name}.In(s), s.Kubernetes.Releases[addon.Key()]
+	if !addon.IsChart() {
+		return attempt.Succeeded
+	}
+	leftToFlux := attempt.Reason == addons.ReasonFluxOwns || attempt.Succeeded && release.Revision > 0 && release.Digest == ""
+	return leftToFlux || addon.Installed(s.Kubernetes)
+}
+
+func installation(s *situation.Situation, addon addons.Addon) Verdict {
+	// One of the user's addons may be that CNI.
+	if s.Spec.Addons.CNI.Type == spec.None && !addon.User && !slices.ContainsFunc(s.Nodes, func(n situation.Node) bool { return n.Kube.Ready }) {
+		return wait("you to install a CNI, since addons.cni.type is none")
+	}
+	gate := installGate(s, addon.Name)
+	switch {
+	case !gate.Done:
+		return gate
+	case !addon.IsChart():
+		return wait("its objects to be applied").doing(Install, addon.Name)
+	}
+	return wait("its chart to be installed").doing(Install, addon.Name).without(gate.Unchecked != "", gate.Unchecked)
+}
+
+// AddonChanged reports whether the addon has run in another form, whose pods prove nothing of this one.
+func AddonChanged(s *situation.Situation, addon addons.Addon) bool {
+	if addon.Name == addons.KubeVIP {
+		// No node joins before the VIP's step has finished once.
+		return slices.ContainsFunc(s.Nodes, func(n situation.Node) bool { return s.Record.Done(Join.Of(n.Name)) })
+	}
+	return s.Kubernetes.Releases[addon.Key()].Revision > 1
+}
+
+// reapplied takes a change of kube-vip to a cluster whose VIP is up.
+func reapplied(s *situation.Situation, kubeVIP addons.Addon) Verdict {
+	switch {
+	case kubeVIP.Name == "" || !AddonChanged(s, kubeVIP):
+		return done()
+	case !installed(s, kubeVIP):
+		return installation(s, kubeVIP)
+	}
+	return proof(s, kubeVIP)
+}
+
+// installGate holds an addon back until what it needs is known.
 func installGate(s *situation.Situation, addon string) Verdict {
 	switch addon {
 	case addons.Longhorn:
@@ -54,6 +98,10 @@ func installGate(s *situation.Situation, addon string) Verdict {
 			if witness, ok := s.GateWitness(s.Node(wanted.Name)); !ok || !witness.Running("ext-iscsid") {
 				return wait("iscsid on %s", wanted.Name)
 			}
+		}
+	case addons.ButlerProvider:
+		if s.Harvester.Image.Name == "" && s.Spec.ProviderConfig.Harvester.ImageName == "" {
+			return wait("Harvester to name the Talos image")
 		}
 	case addons.MetalLB:
 		pool := s.PoolAddresses()
@@ -70,7 +118,10 @@ func installGate(s *situation.Situation, addon string) Verdict {
 }
 
 func proof(s *situation.Situation, addon addons.Addon) Verdict {
-	if addon.HasProof() && !(Action{Prove, addon.Name}).In(s).Succeeded {
+	if attempt := (Action{Prove, addon.Name}).In(s); (addon.HasProof() || AddonChanged(s, addon)) && !attempt.Succeeded {
+		if attempt.Reason == addons.ReasonNotReady {
+			return wait("%s", attempt.Error).doing(Prove, addon.Name)
+		}
 		if addon.Name == addons.Longhorn && !slices.ContainsFunc(s.Nodes, func(n situation.Node) bool { return addons.StorageLabelled(n.Kube) }) {
 			return wait("a node with a Longhorn disk")
 		}
@@ -97,6 +148,8 @@ func proofOf(addon string) string {
 		return "its pool and advertisement to be accepted"
 	case addons.Traefik:
 		return "its address to answer"
+	case addons.Flux:
+		return "Flux to be ready"
 	}
 	return "proof that it works"
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/furrow-dev/furrow/coordinator/internal/spec"
 )
 
-// etcdStep bootstraps etcd on the recorded node. Talos would let a second bootstrap split the
-// cluster, so none is sent once the record has latched.
+// etcdStep bootstraps etcd on the recorded node, from a snapshot if the record names one. Talos would let
+// a second bootstrap split the cluster, so none is sent once the record has latched.
 func etcdStep(first spec.Node) Step {
 	return Step{Kind: Etcd, After: []string{Config.Of(first.Name)}, Decide: func(s *situation.Situation) Verdict {
 		node := s.Node(s.Record.Bootstrap.Node)
@@ -23,8 +23,11 @@ func etcdStep(first spec.Node) Step {
 			return wait("%s", awaited)
 		}
 		unprobed := s.Spec.Network.VIP.IsValid() && !node.HasProbed(s.Spec.Network.VIP)
-		return wait("etcd to start on %s", node.Name).doing(Bootstrap, node.Name).
-			without(unprobed, "that no other machine answers for the VIP")
+		start := wait("etcd to start on %s", node.Name).doing(Bootstrap, node.Name)
+		if !s.Record.Restore.IsZero() {
+			start = wait("etcd to start from the snapshot on %s", node.Name).doing(Recover, node.Name)
+		}
+		return start.without(unprobed, "that no other machine answers for the VIP")
 	}}
 }
 

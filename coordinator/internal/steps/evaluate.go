@@ -35,6 +35,10 @@ type Status struct {
 	FinishedAt time.Time `json:"finishedAt,omitzero"`
 	Unchecked  string    `json:"unchecked,omitempty"`
 	Actions    []Action  `json:"-"`
+	// Restarts, Away and Stopped are the Verdict's.
+	Restarts string `json:"-"`
+	Away     bool   `json:"-"`
+	Stopped  bool   `json:"-"`
 }
 
 // Active reports whether the step has begun and not finished.
@@ -71,6 +75,7 @@ func evaluate(step Step, s *situation.Situation) Status {
 		return status
 	}
 	status.State, status.WaitingFor, status.Actions = Waiting, verdict.WaitingFor, verdict.Actions
+	status.Restarts, status.Away, status.Stopped = verdict.Restarts, verdict.Away, verdict.Stopped
 	if slices.ContainsFunc(verdict.Actions, func(a Action) bool { return a.In(s).Running }) {
 		status.State = Running
 	}

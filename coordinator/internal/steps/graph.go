@@ -12,24 +12,36 @@ import (
 type Graph struct {
 	Steps  []Step
 	Addons []addons.Addon
+
+	present map[string]bool
 }
 
 // NewGraph lays out the work for a record's spec. What the spec turns off has no step.
 func NewGraph(r record.Record) (Graph, error) {
-	s := r.Spec
-	planned, err := addons.Plan(s)
+	planned, err := addons.Plan(r.AddonSpec())
 	if err != nil {
 		return Graph{}, err
 	}
-	g := Graph{Addons: planned}
+	return Graph{Addons: planned}.For(r), nil
+}
+
+// For lays the steps out again, for a record of the same spec whose nodes have changed.
+func (g Graph) For(r record.Record) Graph {
+	s, planned := r.Spec, g.Addons
+	g = Graph{Addons: planned, present: map[string]bool{}}
 	nodes := s.Nodes()
 
 	g.add(preflightStep(planned))
+	for _, node := range nodes {
+		if r.Nodes[node.Name].Replacing != "" {
+			g.add(replaceStep(node))
+		}
+	}
 	g.addEach(nodes, vmStep)
 	g.addEach(nodes, configStep)
 	g.add(etcdStep(nodes[0]))
-	if kubeVIP, ok := g.Addon(addons.KubeVIP); ok {
-		g.add(vipStep(kubeVIP))
+	if s.Network.VIP.IsValid() {
+		g.add(vipStepFor(g))
 	}
 	if s.Agent.Mode == spec.DaemonSet {
 		g.add(agentsStep())
@@ -41,22 +53,56 @@ func NewGraph(r record.Record) (Graph, error) {
 			g.add(addonStep(addon))
 		}
 	}
+	g.addChanges(r, nodes)
 	g.add(pivotStep(g.names()))
 	g.add(mirrorsStep())
-	// One at a time, so that a volume's last two replicas cannot leave together.
-	for _, name := range r.Leaving() {
-		g.add(removeStep(name, g.Steps[len(g.Steps)-1].Name()))
+	return g
+}
+
+// addChanges adds the steps that disturb running nodes. They form one chain, so that no two nodes are
+// away at once, and it starts only when every new node has joined.
+func (g *Graph) addChanges(r record.Record, nodes []spec.Node) {
+	after := []string{Preflight.Name()}
+	for _, node := range nodes {
+		after = append(after, Replace.Of(node.Name), Join.Of(node.Name), Storage.Of(node.Name))
 	}
-	return g, nil
+	chain := func(step Step) {
+		// A finished link must not let the rest pass an earlier one that was reopened.
+		if step.After = slices.Clone(after); !r.Done(step.Name()) {
+			after = []string{step.Name()}
+		}
+		g.add(step)
+	}
+	for _, name := range r.Leaving() {
+		chain(removeStep(name))
+	}
+	// Talos comes before Kubernetes, and every API server before any kubelet: neither may be the newer.
+	for _, roll := range []func(spec.Node) Step{upgradeStep, resizeStep, apiServerStep, reconfigureStep} {
+		for _, node := range nodes {
+			if step := roll(node); due(r, step.Name()) {
+				chain(step)
+			}
+		}
+	}
+	if due(r, Manifests.Name()) {
+		chain(manifestsStep())
+	}
+}
+
+func due(r record.Record, step string) bool {
+	_, entered := r.Steps[step]
+	return entered
 }
 
 // Kinds lists every kind of step that any graph can have.
 func Kinds() []Kind {
-	return []Kind{
-		Preflight, VM, Config, Etcd, VIP, Agents, Join, Storage,
-		addons.Cilium, addons.CertManager, addons.Longhorn, addons.MetalLB, addons.Traefik,
-		Pivot, Mirrors, Remove,
+	kinds := []Kind{Preflight, VM, Config, Etcd, VIP, Agents, Join, Storage}
+	for _, name := range addons.Names() {
+		if name != addons.KubeVIP {
+			kinds = append(kinds, Kind(name))
+		}
 	}
+	return append(kinds, Addon, Pivot, Mirrors, Remove, Replace, Upgrade, Resize, APIServer, Reconfigure, Manifests)
 }
 
 // Addon returns the planned addon of that name.
@@ -69,21 +115,13 @@ func (g Graph) Addon(name string) (addons.Addon, bool) {
 }
 
 func (g *Graph) add(step Step) {
-	names := g.names()
-	step.After = slices.DeleteFunc(step.After, func(name string) bool { return !slices.Contains(names, name) })
-	g.Steps = append(g.Steps, step)
+	step.After = slices.DeleteFunc(step.After, func(name string) bool { return !g.present[name] })
+	g.Steps, g.present[step.Name()] = append(g.Steps, step), true
 }
 
-// addEach adds a step for each node. They do not depend on each other.
 func (g *Graph) addEach(nodes []spec.Node, step func(spec.Node) Step) {
-	present := map[string]bool{}
-	for _, name := range g.names() {
-		present[name] = true
-	}
 	for _, node := range nodes {
-		next := step(node)
-		next.After = slices.DeleteFunc(next.After, func(name string) bool { return !present[name] })
-		g.Steps = append(g.Steps, next)
+		g.add(step(node))
 	}
 }
 

@@ -28,9 +28,9 @@ func joinStep(wanted spec.Node) Step {
 func joinEtcd(s *situation.Situation, node situation.Node) Verdict {
 	member, listed := s.EtcdMember(node.Name)
 	switch {
-	case listed && !member.Learner:
+	case s.Votes(node):
 		return done()
-	case listed:
+	case listed && member.Learner:
 		return wait("its etcd member to catch up and vote")
 	case node.Answers(snapshot.TalosOurs) && node.Talos.Services["etcd"].State == "Failed" && !node.Talos.Etcd.HasData:
 		// Talos stops trying to join after 30 minutes, and starts again only on a reboot.

@@ -3,11 +3,10 @@ package steps
 import (
 	"slices"
 
-	"github.com/furrow-dev/furrow/coordinator/internal/images"
+	"github.com/furrow-dev/furrow/coordinator/internal/agentpod"
 	"github.com/furrow-dev/furrow/coordinator/internal/situation"
 	"github.com/furrow-dev/furrow/coordinator/internal/snapshot"
 	"github.com/furrow-dev/furrow/coordinator/internal/spec"
-	"github.com/furrow-dev/furrow/harvester"
 )
 
 // mirrorsStep is done when no node pulls from the workstation any more. Upkeep does the work.
@@ -22,36 +21,54 @@ func mirrorsStep() Step {
 	}}
 }
 
-// Upkeep lists the actions that belong to no step, because they are needed again whenever the
-// workstation's address, the images' place or the control planes change.
-func Upkeep(s *situation.Situation) []Action {
-	var actions []Action
-	if s.Local.Side == harvester.OwnerWorkstation {
-		// The agent's image comes first: configs wait for it, and only the pivot waits for the other.
-		switch {
-		case s.Local.AgentImage == "":
-			return []Action{{BuildImage, images.Agent}}
-		case s.Local.CoordinatorImage == "":
-			actions = append(actions, Action{BuildImage, images.Coordinator})
-		}
-		if deploy := (Action{DeployAgents, AgentImage(s)}); s.Record.Done(Agents.Name()) && !deploy.In(s).Succeeded {
-			actions = append(actions, deploy)
-		}
-	}
-	for _, node := range s.Nodes {
-		if _, known := s.Mirrors(node); known && imagesKnown(node) && !imagesCurrent(s, node) {
-			actions = append(actions, Action{SetImages, node.Name})
-		}
-	}
-	return actions
-}
-
 func imagesKnown(node situation.Node) bool {
 	return node.Answers(snapshot.TalosOurs) && node.Talos.Mirrors != nil
 }
 
 func imagesCurrent(s *situation.Situation, node situation.Node) bool {
 	wanted, _ := s.Mirrors(node)
-	return slices.Equal(node.Talos.Mirrors, wanted) &&
-		(s.Spec.Agent.Mode == spec.DaemonSet || slices.Contains(node.Talos.PodImages, AgentImage(s)))
+	return slices.Equal(node.Talos.Mirrors, wanted) && agentConfigured(s, node)
+}
+
+func agentConfigured(s *situation.Situation, node situation.Node) bool {
+	return s.Spec.Agent.Mode == spec.DaemonSet || slices.Contains(node.Talos.PodImages, AgentImage(s))
+}
+
+// agentCurrent reports whether nothing shows the node to have an agent other than the record's.
+func agentCurrent(s *situation.Situation, node situation.Node) bool {
+	if s.Spec.Agent.Mode == spec.DaemonSet {
+		return true
+	}
+	pod, listed := s.StaticPod(agentpod.Name, node.Name)
+	return (!imagesKnown(node) || agentConfigured(s, node)) && (!listed || pod.StaticImage == AgentImage(s))
+}
+
+// imageUpkeep rewrites mirror lists on all nodes at once. A new agent goes to one joined node at a
+// time, and only while those that have it report.
+func imageUpkeep(s *situation.Situation) []Action {
+	var actions []Action
+	agentsTurn := func() bool {
+		return !slices.ContainsFunc(s.Nodes, func(n situation.Node) bool {
+			if !imagesKnown(n) || !agentConfigured(s, n) || !s.Record.Done(Join.Of(n.Name)) {
+				return false
+			}
+			pod, _ := s.StaticPod(agentpod.Name, n.Name)
+			return !n.Agent.Connected || !pod.Ready || pod.StaticImage != AgentImage(s)
+		})
+	}
+	asked := false
+	for _, node := range s.Nodes {
+		if _, known := s.Mirrors(node); !known || !imagesKnown(node) || imagesCurrent(s, node) || node.Record.Replacing != "" {
+			continue
+		}
+		if !agentConfigured(s, node) && node.Agent.Connected && s.Record.Done(Join.Of(node.Name)) {
+			if asked || !agentsTurn() {
+				asked = true
+				continue
+			}
+			asked = true
+		}
+		actions = append(actions, Action{SetImages, node.Name})
+	}
+	return actions
 }

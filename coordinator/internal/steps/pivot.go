@@ -10,6 +10,8 @@ const (
 	Namespace = "furrow-system"
 	// CoordinatorWorkload is the key of its DaemonSet in the Snapshot.
 	CoordinatorWorkload = Namespace + "/furrow"
+	// EpochVariable, in its environment, holds the Lease's epoch when it was deployed.
+	EpochVariable = "FURROW_DEPLOYED_AT"
 )
 
 // pivotStep starts the coordinator in the cluster as a standby, and hands over once it has proved
@@ -29,7 +31,7 @@ func pivotStep(earlier []string) Step {
 		switch wanted := len(s.ControlPlanes()); {
 		case !pods.Current || pods.Ready < wanted:
 			return wait("the coordinator's pods (%d of %d ready)", pods.Ready, wanted)
-		case !s.Standby.Answering:
+		case !s.Standby.Answering || s.Standby.DeployedAt != s.Record.Epoch:
 			return wait("the standby to answer")
 		case len(s.Standby.Unreached) > 0:
 			return wait("the standby to reach %s", s.Standby.Unreached[0].What)
@@ -45,7 +47,7 @@ func pivotGate(s *situation.Situation) string {
 		return "Harvester credentials that work in the cluster"
 	case s.CutOff():
 		return "a registry that the nodes can reach"
-	case s.Record.Images.Coordinator == "":
+	case s.Record.Images.Coordinator == "" || s.Record.Epoch == 0:
 		return "the coordinator's image"
 	}
 	for _, node := range s.Nodes {
@@ -54,6 +56,9 @@ func pivotGate(s *situation.Situation) string {
 		}
 		if !node.Agent.Connected {
 			return "the agent of " + node.Name
+		}
+		if !agentCurrent(s, node) {
+			return node.Name + " to run this Furrow's agent"
 		}
 	}
 	return ""

@@ -6,9 +6,11 @@ import (
 
 	"github.com/furrow-dev/furrow/coordinator/internal/addons"
 	"github.com/furrow-dev/furrow/coordinator/internal/situation"
-	"github.com/furrow-dev/furrow/coordinator/internal/spec"
 	"github.com/furrow-dev/furrow/harvester"
 )
+
+// ImportImage has no subject. It writes, but needs no Lease: the image belongs to no cluster.
+const ImportImage Verb = "import-image"
 
 // preflightStep finds out, before any VM exists, whatever can be known then.
 func preflightStep(planned []addons.Addon) Step {
@@ -17,12 +19,15 @@ func preflightStep(planned []addons.Addon) Step {
 			awaited []string
 			actions []Action
 		)
-		if obstacle := harvesterObstacle(s.Spec, s.Preflight); obstacle != "" {
-			awaited = append(awaited, obstacle)
-			actions = append(actions, Action{Verb: CheckHarvester})
+		// Nothing is imported for a cluster that could not be made anyway.
+		if obstacle := harvesterObstacle(s); obstacle != "" {
+			awaited, actions = []string{obstacle}, []Action{{Verb: CheckHarvester}}
+		} else if image := s.Preflight.Image; !image.Imported {
+			verdict := awaitImage(image)
+			awaited, actions = []string{verdict.WaitingFor}, append(verdict.Actions, Action{Verb: CheckHarvester})
 		}
 		for _, addon := range planned {
-			if fetch := (Action{FetchChart, addon.Name}); addon.Chart.Name != "" && !fetch.In(s).Succeeded {
+			if fetch := (Action{FetchChart, addon.Name}); addon.NeedsFetch() && !fetch.In(s).Succeeded {
 				awaited = append(awaited, "chart "+addon.Name)
 				actions = append(actions, fetch)
 			}
@@ -34,11 +39,26 @@ func preflightStep(planned []addons.Addon) Step {
 	}}
 }
 
-// harvesterObstacle names the first thing that the check found lacking, or is empty.
-func harvesterObstacle(wanted spec.Spec, p *harvester.Preflight) string {
-	switch {
-	case p == nil || p.Failure != nil:
+// AwaitsOnlyImage reports whether preflight has found nothing lacking but the image's import.
+func AwaitsOnlyImage(s *situation.Situation, preflight Status) bool {
+	fetching := slices.ContainsFunc(preflight.Actions, func(a Action) bool { return a.Verb == FetchChart })
+	return !fetching && harvesterObstacle(s) == "" && !s.Preflight.Image.Imported
+}
+
+func awaitImage(image harvester.Image) Verdict {
+	if !image.Found {
+		return wait("the import of image %s to begin", image.Name).doing(ImportImage, "")
+	}
+	return wait("image %s to import (%d%%)", image.Name, image.Progress)
+}
+
+// harvesterObstacle names the first thing that the check found lacking, other than an import, or is empty.
+func harvesterObstacle(s *situation.Situation) string {
+	wanted, p := s.Spec, s.Preflight
+	if p == nil || p.Failure != nil {
 		return "Harvester to answer"
+	}
+	switch dhcp, _ := s.DHCPProblem(p.DHCP); {
 	case p.NamespaceMissing:
 		return "namespace " + wanted.ProviderConfig.Harvester.Namespace
 	case len(p.MissingRights) > 0:
@@ -49,10 +69,12 @@ func harvesterObstacle(wanted spec.Spec, p *harvester.Preflight) string {
 		return "network " + wanted.ProviderConfig.Harvester.NetworkName
 	case wanted.Network.VIP.IsValid() && p.Network.CIDR.IsValid() && !p.Network.CIDR.Contains(wanted.Network.VIP):
 		return "a VIP on the nodes' network"
-	case !p.Image.Found || p.Image.ISO || p.Image.Compressed || p.Image.Failed:
+	case dhcp != "":
+		return "Harvester's managed DHCP"
+	case len(p.TakenMACs) > 0:
+		return fmt.Sprintf("the MAC %s to be free", p.TakenMACs[0].MAC)
+	case !p.Image.Found && !p.Image.Importable, p.Image.ISO, p.Image.Compressed, p.Image.Failed, s.IgnoresAddress(p.Image):
 		return "a bootable image"
-	case !p.Image.Imported:
-		return fmt.Sprintf("image %s to import (%d%%)", p.Image.Name, p.Image.Progress)
 	case len(p.SmallRoots) > 0:
 		return "root disks that hold the image"
 	case len(p.UnknownClasses) > 0:

@@ -3,6 +3,7 @@
 package steps
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/furrow-dev/furrow/coordinator/internal/situation"
@@ -23,8 +24,22 @@ const (
 	Storage   Kind = "storage"
 	Pivot     Kind = "pivot"
 	Mirrors   Kind = "mirrors"
-	Remove    Kind = "remove"
+	// Addon is the kind of every step that the user has named.
+	Addon   Kind = "addon"
+	Remove  Kind = "remove"
+	Replace Kind = "replace"
+
+	Upgrade     Kind = "upgrade"
+	Resize      Kind = "resize"
+	APIServer   Kind = "apiserver"
+	Reconfigure Kind = "reconfigure"
+	Manifests   Kind = "manifests"
 )
+
+// Rolls reports whether steps of this kind roll a change out over running nodes.
+func (k Kind) Rolls() bool {
+	return k == Upgrade || k == Resize || k == APIServer || k == Reconfigure || k == Manifests
+}
 
 // Name is the name of the one step of this kind.
 func (k Kind) Name() string { return string(k) }
@@ -37,6 +52,8 @@ type Step struct {
 	Kind Kind
 	// Node is set for work that is done once for each node.
 	Node string
+	// Named is the name of a step that the user has named.
+	Named string
 	// After names the steps that must be done first. A name that the graph lacks counts as done.
 	After  []string
 	Decide func(*situation.Situation) Verdict
@@ -45,7 +62,7 @@ type Step struct {
 // Name is unique in the graph.
 func (s Step) Name() string {
 	if s.Node == "" {
-		return s.Kind.Name()
+		return cmp.Or(s.Named, s.Kind.Name())
 	}
 	return s.Kind.Of(s.Node)
 }
@@ -58,6 +75,12 @@ type Verdict struct {
 	Actions    []Action
 	// Unchecked says what the gate passed over for want of an agent.
 	Unchecked string
+	// Restarts is the ID of the boot that the actions end, if they restart the step's node.
+	Restarts string
+	// Away is true while the step waits for its node to come back.
+	Away bool
+	// Stopped is true when the step has given up, and waits for an operator.
+	Stopped bool
 }
 
 func done() Verdict { return Verdict{Done: true} }

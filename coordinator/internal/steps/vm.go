@@ -13,6 +13,9 @@ func vmStep(wanted spec.Node) Step {
 		switch {
 		case !s.Harvester.Synced:
 			return wait("Harvester to answer")
+		case !node.HasVM && s.Harvester.Image.Importable && !s.Harvester.Image.Imported:
+			// The image may have been deleted, or another chosen, since preflight.
+			return awaitImage(s.Harvester.Image)
 		case !node.HasVM:
 			return wait("the VM to be created").doing(CreateVM, node.Name)
 		case !node.VM.Ours || node.VM.Deleting:

@@ -87,7 +87,7 @@ func TestNewerFormatIsRefusedUntouched(t *testing.T) {
 	store := format1(t)
 	r, _ := load(t, store)
 	err := update(store.Path, func(bucket *bolt.Bucket) error {
-		return bucket.Put([]byte(boltRecordKey), []byte(`{"format": 2, "nodes": "of another shape"}`))
+		return bucket.Put([]byte(boltRecordKey), []byte(`{"format": 99, "nodes": "of another shape"}`))
 	})
 	before, readErr := os.ReadFile(store.Path)
 	if err = errors.Join(err, readErr); err != nil {

@@ -81,7 +81,7 @@ func TestRefusalsArePermanentAndHoldNoSecret(t *testing.T) {
 	c := open(t, haSpec())
 	n := newNode(t, c)
 	n.serveMaintenance()
-	config := must(c.MachineConfig(nodeConfig(c, c.spec.Nodes()[0])))(t)
+	config := must(c.MachineConfig(t.Context(), nodeConfig(c, c.spec.Nodes()[0])))(t)
 	b := c.bundle
 	hidden := []string{b.Secrets.BootstrapToken, b.Secrets.SecretboxEncryptionSecret, b.TrustdInfo.Token, b.Cluster.Secret, "LS0tLS1CRUdJTi", "BEGIN"}
 	for said, code := range map[string]codes.Code{
@@ -148,7 +148,7 @@ func TestSetImagesWithOnlyAMirrorChangesNothingElse(t *testing.T) {
 	n.serveAs(c)
 	first := nodeConfig(c, c.spec.Nodes()[0])
 	const usersOwn = "---\napiVersion: v1alpha1\nkind: RegistryTLSConfig\nname: other.example.com\ninsecureSkipVerify: true\n"
-	before := load(t, append(must(c.MachineConfig(first))(t), usersOwn...))
+	before := load(t, append(must(c.MachineConfig(t.Context(), first))(t), usersOwn...))
 	n.set(configres.NewMachineConfig(before))
 
 	next := Mirror{Endpoints: []string{"https://192.0.2.10:5000", "https://192.0.2.11:5000"}, CA: first.Mirror.CA}
@@ -176,7 +176,7 @@ func TestSetImagesReplacesItsOwnPodOnly(t *testing.T) {
 	first, usersOwn, next := nodeConfig(c, c.spec.Nodes()[0]), pod(), pod()
 	usersOwn.Name, usersOwn.Spec.Containers[0].Image = "other", "example.com/other"
 	first.Pods = append(first.Pods, usersOwn)
-	n.set(configres.NewMachineConfig(load(t, must(c.MachineConfig(first))(t))))
+	n.set(configres.NewMachineConfig(load(t, must(c.MachineConfig(t.Context(), first))(t))))
 
 	next.Spec.Containers[0].Image = ""
 	wantError(t, c.SetImages(t.Context(), target(), []corev1.Pod{next}, first.Mirror), "must name an image", true)

@@ -98,7 +98,7 @@ func TestObserveFollowsABoot(t *testing.T) {
 
 	n.server.GracefulStop() // returns only once the observer has let go of its watches
 	await("the gap", access(snapshot.TalosRefused))
-	n.set(configres.NewMachineConfig(load(t, must(c.MachineConfig(nodeConfig(c, c.spec.Nodes()[0])))(t))))
+	n.set(configres.NewMachineConfig(load(t, must(c.MachineConfig(t.Context(), nodeConfig(c, c.spec.Nodes()[0])))(t))))
 	n.locked(func() { n.services = []*machineapi.ServiceInfo{service("etcd", "Preparing", "Running pre state")} })
 	n.serveAs(c)
 	got = await("our CA", access(snapshot.TalosOurs))
@@ -110,7 +110,7 @@ func TestObserveFollowsABoot(t *testing.T) {
 
 	moved := nodeConfig(c, c.spec.Nodes()[0])
 	moved.Mirror = Mirror{}
-	n.set(configres.NewMachineConfig(load(t, must(c.MachineConfig(moved))(t))))
+	n.set(configres.NewMachineConfig(load(t, must(c.MachineConfig(t.Context(), moved))(t))))
 	await("no mirror", func(node snapshot.Talos) bool { return node.Mirrors != nil && len(node.Mirrors) == 0 })
 	synced := timeres.NewStatus()
 	synced.TypedSpec().Synced = true

@@ -1,17 +1,13 @@
 package talos
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 
-	"github.com/cosi-project/runtime/pkg/safe"
 	machineapi "github.com/siderolabs/talos/pkg/machinery/api/machine"
 	"github.com/siderolabs/talos/pkg/machinery/config"
 	"github.com/siderolabs/talos/pkg/machinery/config/types/v1alpha1"
-	configres "github.com/siderolabs/talos/pkg/machinery/resources/config"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
@@ -19,20 +15,14 @@ import (
 // SetImages changes the mirror of a running node, and adds the static pods or replaces those of the same
 // names, without a reboot. The rest of its config stays as it is, other pods included.
 func (c *Cluster) SetImages(ctx context.Context, t Target, pods []corev1.Pod, m Mirror) error {
-	return c.onOurNode(ctx, t, "set the images of", func(ctx context.Context, n *connection) error {
-		active, err := safe.StateGetByID[*configres.MachineConfig](ctx, n.state, configres.ActiveID)
+	_, err := c.edit(ctx, t, "set the images of", machineapi.ApplyConfigurationRequest_NO_REBOOT, func(current config.Provider) ([]byte, error) {
+		after, err := withImages(current, pods, m)
 		if err != nil {
-			return fmt.Errorf("read its config: %s", message(err))
+			return nil, permanentError{err}
 		}
-		after, err := withImages(active.Provider(), pods, m)
-		if err != nil {
-			return permanentError{err}
-		}
-		if before, err := encode(active.Provider().Documents()); err == nil && bytes.Equal(before, after) {
-			return nil
-		}
-		return n.apply(ctx, after, machineapi.ApplyConfigurationRequest_NO_REBOOT)
+		return after, nil
 	})
+	return err
 }
 
 func withImages(current config.Provider, pods []corev1.Pod, m Mirror) ([]byte, error) {

@@ -12,7 +12,7 @@ func measure(state status.State) metrics.Cluster {
 	cluster := metrics.Cluster{
 		Name: report.Cluster, Phase: string(report.Phase), Owner: string(report.Owner), ObservedAt: report.ObservedAt,
 		HarvesterReachable: s.Harvester.Synced, KubernetesReachable: s.Kubernetes.Answering,
-		HasVIP: s.Record.Done(steps.VIP.Name()),
+		HasVIP: s.Record.Done(steps.VIP.Name()), SnapshotStoredAt: s.Record.Backup.StoredAt, SnapshotDeadline: steps.SnapshotDeadline(s),
 	}
 	for _, step := range report.Steps {
 		cluster.Steps = append(cluster.Steps, metrics.Step{

@@ -20,18 +20,11 @@ type DestroyOptions struct {
 
 // Destroy takes ownership, removes the cluster's VMs and disks, and only then forgets its keys.
 func Destroy(ctx context.Context, options DestroyOptions) error {
-	c, err := Load(ctx, options.Root, options.Name)
-	if err != nil {
-		return err
-	}
-	lock, err := c.Dir.Lock("destroy")
+	c, lock, err := loadLocked(ctx, options.Root, options.Name, "destroy")
 	if err != nil {
 		return err
 	}
 	defer lock.Release() //nolint:errcheck // the process's end releases it too
-	if c, err = Load(ctx, options.Root, options.Name); err != nil {
-		return err
-	}
 
 	client, owned, err := c.reachHarvester(ctx)
 	if err != nil {
@@ -47,8 +40,8 @@ func Destroy(ctx context.Context, options DestroyOptions) error {
 }
 
 // reachHarvester tries the stored credentials, and then the file that they came from, which may have
-// been renewed since.
-func (c Cluster) reachHarvester(ctx context.Context) (*harvester.Client, []string, error) {
+// been renewed since. It keeps those that work.
+func (c *Cluster) reachHarvester(ctx context.Context) (*harvester.Client, []string, error) {
 	try := func(kubeconfig []byte) (*harvester.Client, []string, error) {
 		client, err := harvester.Connect(kubeconfig, c.Record.Target())
 		if err != nil {
@@ -64,6 +57,7 @@ func (c Cluster) reachHarvester(ctx context.Context) (*harvester.Client, []strin
 	if file, err := harvester.LoadKubeconfig(c.Record.Spec.ProviderConfig.Harvester.KubeconfigPath); err == nil {
 		// The file may by now name another Harvester, where finding nothing would prove nothing.
 		if client, owned, err = try(file.Data); err == nil && len(owned) > 0 {
+			c.Secrets.HarvesterKubeconfig = file.Data
 			return client, owned, nil
 		}
 	}

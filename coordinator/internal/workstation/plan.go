@@ -1,16 +1,20 @@
 package workstation
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
+	"github.com/furrow-dev/furrow/coordinator/internal/addons"
 	"github.com/furrow-dev/furrow/coordinator/internal/engine"
 	"github.com/furrow-dev/furrow/coordinator/internal/record"
 	"github.com/furrow-dev/furrow/coordinator/internal/spec"
 	"github.com/furrow-dev/furrow/coordinator/internal/statedir"
 	"github.com/furrow-dev/furrow/coordinator/internal/status"
 	"github.com/furrow-dev/furrow/coordinator/internal/steps"
+	"github.com/furrow-dev/furrow/coordinator/internal/version"
 	"github.com/furrow-dev/furrow/harvester"
 )
 
@@ -22,17 +26,18 @@ type Plan struct {
 
 // Change is one thing that `up` would do.
 type Change struct {
-	// Action is create, change, delete, install or start.
+	// Action is create, change, upgrade, resize, replace, delete, install, leave or start.
 	Action string `json:"action"`
-	// Kind is vm, setting, etcd, addon or coordinator.
+	// Kind is image, vm, node, setting, etcd, apiserver, addon or coordinator.
 	Kind   string `json:"kind"`
 	Name   string `json:"name"`
 	Detail string `json:"detail,omitempty"`
 }
 
 // MakePlan changes nothing, here or anywhere.
-func MakePlan(ctx context.Context, root statedir.Root, wanted spec.Spec) (Plan, error) {
-	p, err := prepare(ctx, root, wanted)
+func MakePlan(ctx context.Context, root statedir.Root, file spec.File) (Plan, error) {
+	wanted := file.Spec
+	p, err := prepare(ctx, UpOptions{Root: root, Spec: wanted, Files: file.Contents})
 	if err != nil {
 		return Plan{}, err
 	}
@@ -43,6 +48,9 @@ func MakePlan(ctx context.Context, root statedir.Root, wanted spec.Spec) (Plan, 
 		}
 		p.stored = live.Record
 		if p.Record, err = steps.Accept(live.Record, wanted); err != nil {
+			return Plan{}, InputError{err}
+		}
+		if p.Secrets, err = p.Secrets.WithFiles(ctx, wanted, file.Contents); err != nil {
 			return Plan{}, InputError{err}
 		}
 		if p.Record.Done(steps.Preflight.Name()) {
@@ -59,14 +67,17 @@ func MakePlan(ctx context.Context, root statedir.Root, wanted spec.Spec) (Plan, 
 	if err != nil {
 		return Plan{}, err
 	}
-	return newPlan(state.Report, p.stored, state.Record)
+	plan, err := newPlan(state.Report, p.stored, state.Record)
+	if check := state.Snapshot.Preflight; check != nil && check.Image.Importable && !check.Image.Found {
+		plan.Changes = slices.Insert(plan.Changes, 0, Change{"create", "image", check.Image.Name, "imported from " + check.Image.URL})
+	}
+	return plan, err
 }
 
 // preflightAnswered is also true while the image is still importing, which is no reason to hold a plan up.
 func preflightAnswered(state status.State) bool {
-	preflight, check := state.Report.Steps[0], state.Snapshot.Preflight
-	importing := len(preflight.Actions) == 1 && check != nil && check.Image.Found && !check.Image.Imported
-	return preflight.State == steps.Done || importing
+	preflight := state.Report.Steps[0]
+	return preflight.State == steps.Done || steps.AwaitsOnlyImage(state.Situation(), preflight)
 }
 
 func newPlan(report status.Report, stored, next record.Record) (Plan, error) {
@@ -89,15 +100,51 @@ func newPlan(report status.Report, stored, next record.Record) (Plan, error) {
 	if err != nil {
 		return plan, err
 	}
-	for _, addon := range graph.Addons {
-		if !next.Done(steps.AddonStep(addon.Name)) {
-			plan.Changes = append(plan.Changes, Change{"install", "addon", addon.Name, addon.Chart.Version})
+	for _, step := range graph.Steps {
+		if step.Node != "" && !next.Done(step.Name()) {
+			plan.Changes = append(plan.Changes, disturbance(next, step)...)
 		}
 	}
-	if next.Owner == harvester.OwnerWorkstation {
+	plan.Changes = append(plan.Changes, addonChanges(graph, stored, next)...)
+	if outdated(stored) {
+		plan.Changes = append(plan.Changes, Change{"upgrade", "coordinator", "furrow", "and the agents, to " + version.String()})
+	} else if next.Owner == harvester.OwnerWorkstation {
 		plan.Changes = append(plan.Changes, Change{"install", "coordinator", "furrow", "the cluster then manages itself"})
 	}
 	return plan, nil
+}
+
+func addonChanges(graph steps.Graph, stored, next record.Record) (changes []Change) {
+	for _, difference := range addons.Differences(stored.AddonSpec(), next.AddonSpec()) {
+		changes = append(changes, Change{string(difference.Action), "addon", difference.Name, difference.Detail})
+	}
+	for _, addon := range graph.Addons {
+		listed := slices.ContainsFunc(changes, func(c Change) bool { return c.Name == addon.Name })
+		if !listed && !next.Done(steps.AddonStep(addon.Name)) {
+			changes = append(changes, Change{"install", "addon", addon.Name, cmp.Or(addon.Chart.Version, addon.Origin())})
+		}
+	}
+	return changes
+}
+
+// disturbance describes what a step does to a running node, if anything.
+func disturbance(r record.Record, step steps.Step) []Change {
+	var change Change
+	switch step.Kind {
+	case steps.Replace:
+		change = Change{"replace", "vm", step.Node, "under way"}
+	case steps.Upgrade:
+		change = Change{"upgrade", "node", step.Node, "to Talos " + r.Upgrade.Version + "; drained and rebooted"}
+	case steps.Resize:
+		change = Change{"resize", "vm", step.Node, "drained and restarted"}
+	case steps.APIServer:
+		change = Change{"upgrade", "apiserver", step.Node, "to Kubernetes " + r.Spec.Kubernetes.Version}
+	case steps.Reconfigure:
+		change = Change{"change", "node", step.Node, "its config; drained and rebooted only if Talos needs it"}
+	default:
+		return nil
+	}
+	return []Change{change}
 }
 
 func size(node spec.Node) string {

@@ -3,6 +3,7 @@ package workstation
 import (
 	"context"
 	"errors"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -57,9 +58,10 @@ func Watch(ctx context.Context, root statedir.Root, name string, each func(statu
 // watch follows the in-cluster coordinator while it owns the cluster and answers, and otherwise looks
 // at the cluster itself, until each returns false.
 func (c Cluster) watch(ctx context.Context, each func(status.State) bool) error {
+	coordinators := c.Record.ControlPlaneAddresses()
 	for ctx.Err() == nil {
 		if c.Record.Owner == harvester.OwnerCluster {
-			if status.ReadCluster(ctx, c.Secrets.Authority, c.Record.ControlPlaneAddresses(), each) == nil {
+			if c.readLeaders(ctx, coordinators, each) {
 				return nil
 			}
 		}
@@ -74,9 +76,20 @@ func (c Cluster) watch(ctx context.Context, each func(status.State) bool) error 
 		if finished || err != nil {
 			return err
 		}
-		c.Record = last.Record
+		c.Record, coordinators = last.Record, last.Situation().CoordinatorAddresses()
 	}
 	return context.Cause(ctx)
+}
+
+// readLeaders follows the in-cluster leader, and reports whether each ended it. It keeps the record as
+// it goes, since the next leader may be on a control plane that is new.
+func (c *Cluster) readLeaders(ctx context.Context, addresses []netip.Addr, each func(status.State) bool) bool {
+	return status.ReadCluster(ctx, c.Secrets.Authority, addresses, func(state status.State) bool {
+		if state.Record.Epoch >= c.Record.Epoch {
+			c.Record = state.Record
+		}
+		return each(state)
+	}) == nil
 }
 
 // settled reports whether every source has had its chance to answer.

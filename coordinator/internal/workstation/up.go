@@ -2,6 +2,7 @@ package workstation
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -28,6 +29,10 @@ const nodeArch = "amd64"
 type UpOptions struct {
 	Root statedir.Root
 	Spec spec.Spec
+	// Files holds the local files that the spec names and the cluster does not have yet.
+	Files spec.Contents
+	// Replace is the UID of a VM to replace, if any.
+	Replace string
 	// ApproveRemovals lets the nodes that the spec no longer has be deleted.
 	ApproveRemovals bool
 	// MetricsAddress is host:port. When empty it is loopback, with the port that the cluster last had.
@@ -44,7 +49,7 @@ func Up(ctx context.Context, options UpOptions) error {
 		return InputError{err}
 	}
 	// Bad input is refused before anything is made, even a directory.
-	if _, err := prepare(ctx, options.Root, options.Spec); err != nil {
+	if _, err := prepare(ctx, options); err != nil {
 		return err
 	}
 	lock, err := dir.Lock("up")
@@ -53,20 +58,25 @@ func Up(ctx context.Context, options UpOptions) error {
 	}
 	defer lock.Release() //nolint:errcheck // the process's end releases it too
 
-	p, err := prepare(ctx, options.Root, options.Spec)
+	p, err := prepare(ctx, options)
 	if err != nil {
 		return err
 	}
 	if err := p.makeKeys(); err != nil {
 		return err
 	}
-	logFile, err := os.OpenFile(dir.Log(), os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
+	return runUp(ctx, options, p, lock.Identity)
+}
+
+// runUp takes a prepared cluster to Ready. The caller holds its lock.
+func runUp(ctx context.Context, options UpOptions, p prepared, identity string) error {
+	logFile, err := os.OpenFile(p.Dir.Log(), os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
 	if err != nil {
 		return fmt.Errorf("open the log: %w", err)
 	}
 	defer logFile.Close()
 
-	run := &upRun{UpOptions: options, prepared: p, identity: lock.Identity, log: slog.New(slog.NewTextHandler(logFile, nil))}
+	run := &upRun{UpOptions: options, prepared: p, identity: identity, log: slog.New(slog.NewTextHandler(logFile, nil))}
 	run.servers.Log = run.log
 	defer run.servers.Close()
 	return run.run(ctx)
@@ -81,16 +91,27 @@ type upRun struct {
 }
 
 func (u *upRun) run(ctx context.Context) error {
-	if u.Record.Owner == harvester.OwnerWorkstation {
-		state, err := u.build(ctx)
-		u.keepFailedPreflight(state)
-		if err != nil || state.Record.Owner == harvester.OwnerWorkstation {
+	if u.Record.Owner == harvester.OwnerCluster {
+		// A newer Furrow does the work itself, and hands over to its own coordinator once that has proved itself.
+		if err := u.followCluster(ctx, u.UpOptions, true); !errors.Is(err, errOursToDo) {
 			return err
 		}
-		u.Record = state.Record
+		if _, err := u.takeBack(ctx, u.identity); err != nil {
+			return err
+		}
+		if err := u.accept(ctx, u.UpOptions); err != nil {
+			return err
+		}
 	}
+	state, err := u.build(ctx)
+	u.keepFailedPreflight(state)
+	u.dropRestoreData(state.Record)
+	if err != nil || state.Record.Owner == harvester.OwnerWorkstation {
+		return err
+	}
+	u.Record = state.Record
 	// The registry stays up meanwhile: nodes pull from it until their mirror lists are rewritten.
-	return u.followCluster(ctx, u.UpOptions)
+	return u.followCluster(ctx, u.UpOptions, false)
 }
 
 // build runs the loop on the workstation, until the cluster owns itself or the run cannot go on.
@@ -104,6 +125,12 @@ func (u *upRun) build(ctx context.Context) (status.State, error) {
 		return status.State{}, err
 	}
 	u.local.Side, u.local.Acting = harvester.OwnerWorkstation, true
+	if u.local.ApprovedRemovals, err = approvals(u.Record, u.UpOptions); err != nil {
+		return status.State{}, InputError{err}
+	}
+	if u.Replace != "" {
+		u.local.ApprovedReplacements = []string{u.Replace}
+	}
 	board := snapshot.NewBoard(u.local)
 	if err := u.listen(board, imageStore); err != nil {
 		return status.State{}, err
@@ -117,6 +144,7 @@ func (u *upRun) build(ctx context.Context) (status.State, error) {
 	w, err := world.Open(ctx, world.Config{
 		Record: u.Record, Secrets: u.Secrets, Board: board, Side: harvester.OwnerWorkstation, Identity: u.identity,
 		ChartCache: u.Root.Charts(), Images: imageStore, Binaries: binaries, RegistryPort: u.Record.Ports.Registry,
+		RestoreDir: u.Dir.Restore(),
 	})
 	if err != nil {
 		return status.State{}, err
@@ -137,7 +165,7 @@ func preflightFailed(state status.State) bool {
 		return false
 	}
 	s := state.Situation()
-	return !slices.ContainsFunc(preflight.Actions, func(a steps.Action) bool { return !a.In(s).Tried() })
+	return !slices.ContainsFunc(preflight.Actions, func(a steps.Action) bool { return a.Verb != steps.ImportImage && !a.In(s).Tried() })
 }
 
 func hasFinding(state status.State, code finding.Code) bool {

@@ -13,12 +13,12 @@ import (
 	"github.com/furrow-dev/furrow/coordinator/internal/pki"
 	"github.com/furrow-dev/furrow/coordinator/internal/record"
 	"github.com/furrow-dev/furrow/coordinator/internal/snapshot"
-	"github.com/furrow-dev/furrow/coordinator/internal/spec"
 	"github.com/furrow-dev/furrow/coordinator/internal/statedir"
 	"github.com/furrow-dev/furrow/coordinator/internal/status"
 	"github.com/furrow-dev/furrow/coordinator/internal/steps"
 	"github.com/furrow-dev/furrow/coordinator/internal/store"
 	"github.com/furrow-dev/furrow/coordinator/internal/talos"
+	"github.com/furrow-dev/furrow/coordinator/internal/version"
 	"github.com/furrow-dev/furrow/coordinator/internal/world"
 	"github.com/furrow-dev/furrow/harvester"
 )
@@ -68,32 +68,54 @@ type prepared struct {
 	local snapshot.Local
 }
 
-func prepare(ctx context.Context, root statedir.Root, wanted spec.Spec) (prepared, error) {
-	c, err := Load(ctx, root, wanted.Cluster.Name)
+// usable refuses a cluster that only another destroy may touch.
+func (c Cluster) usable() error {
+	if c.Record.Destroying {
+		return InputError{fmt.Errorf("cluster %s is partly destroyed: finish with `furrow destroy %[1]s`, then run this again", c.Dir.Name)}
+	}
+	return nil
+}
+
+func prepare(ctx context.Context, options UpOptions) (prepared, error) {
+	c, err := Load(ctx, options.Root, options.Spec.Cluster.Name)
 	if errors.As(err, new(NotFoundError)) {
-		c.Record, err = record.New(wanted), nil
+		c.Record, err = record.New(options.Spec), nil
 	}
 	if err != nil {
 		return prepared{}, err
 	}
 	p := prepared{Cluster: c, stored: c.Record}
-	if c.Record.Destroying {
-		return p, InputError{fmt.Errorf("cluster %s is partly destroyed: finish with `furrow destroy %[1]s`, then run this again", c.Dir.Name)}
+	if err := c.usable(); err != nil || c.Record.Owner == harvester.OwnerCluster {
+		return p, err
 	}
-	if c.Record.Owner == harvester.OwnerCluster {
-		return p, nil
-	}
+	return p, p.accept(ctx, options)
+}
 
-	path := wanted.ProviderConfig.Harvester.KubeconfigPath
-	kubeconfig, err := harvester.LoadKubeconfig(path)
-	if err != nil {
-		return p, InputError{fmt.Errorf("providerConfig.harvester.kubeconfigPath: %w", err)}
+// accept applies the cluster file to a cluster that the workstation owns.
+func (p *prepared) accept(ctx context.Context, options UpOptions) (err error) {
+	kubeconfig, err := harvester.LoadKubeconfig(options.Spec.ProviderConfig.Harvester.KubeconfigPath)
+	switch {
+	case err == nil:
+		p.Secrets.HarvesterKubeconfig = kubeconfig.Data
+		p.local = snapshot.Local{ExecPlugin: kubeconfig.ExecPlugin, InsecureHarvester: kubeconfig.Insecure}
+	case p.Record.Epoch <= 1: // credentials that have been through a pivot need no file
+		return InputError{fmt.Errorf("providerConfig.harvester.kubeconfigPath: %w", err)}
 	}
-	p.Secrets.HarvesterKubeconfig, p.local = kubeconfig.Data, snapshot.Local{ExecPlugin: kubeconfig.ExecPlugin, InsecureHarvester: kubeconfig.Insecure}
-	if p.Record, err = steps.Accept(c.Record, wanted); err != nil {
-		return p, InputError{err}
+	if outdated(p.Record) {
+		p.Record.Images.Agent, p.Record.Images.Coordinator = "", ""
 	}
-	return p, nil
+	if p.Record, err = steps.Accept(p.Record, options.Spec); err != nil {
+		return InputError{err}
+	}
+	if p.Secrets, err = p.Secrets.WithFiles(ctx, options.Spec, options.Files); err != nil {
+		return InputError{err}
+	}
+	return nil
+}
+
+// outdated reports whether this Furrow is newer than the one that the cluster's images hold.
+func outdated(r record.Record) bool {
+	return r.Images.Coordinator != "" && (r.Format < record.Format || version.Committed().After(r.Images.Committed))
 }
 
 // makeKeys gives a new cluster its keys, which takes a second or more.

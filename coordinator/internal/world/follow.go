@@ -26,8 +26,10 @@ type following struct {
 
 // Follow implements engine.World.
 func (w *World) Follow(s *situation.Situation, graph steps.Graph) {
+	w.harvester.UseImage(situation.VMImage(s.Spec))
 	addresses := s.Record.ControlPlaneAddresses()
 	w.controlPlanes.Store(&addresses)
+	w.coordinators.Store(new(s.CoordinatorAddresses()))
 	w.followNodes(s)
 	w.followRoute(s)
 	if s.Record.Configuring {

@@ -12,7 +12,7 @@ import (
 func (w *World) checkHarvester(ctx context.Context, s *situation.Situation) {
 	machines := make([]harvester.Machine, len(s.Nodes))
 	for i, node := range s.Nodes {
-		machines[i] = node.Machine()
+		machines[i] = s.Machine(node)
 	}
 	result := w.harvester.Check(ctx, machines)
 	if ctx.Err() == nil {
@@ -20,12 +20,41 @@ func (w *World) checkHarvester(ctx context.Context, s *situation.Situation) {
 	}
 }
 
-// createVM lets a rejected token or a missing right be tried again, since an administrator can mend either.
+// RenderVMs gives each node's VM and claims as YAML, in the order of the nodes, without asking Harvester.
+func RenderVMs(s *situation.Situation) ([][]byte, error) {
+	target := s.Record.Target()
+	target.Image = situation.VMImage(s.Spec).Reference
+	rendered := make([][]byte, len(s.Nodes))
+	for i, node := range s.Nodes {
+		var err error
+		if rendered[i], err = target.Render(s.Machine(node)); err != nil {
+			return nil, err
+		}
+	}
+	return rendered, nil
+}
+
 func (w *World) createVM(ctx context.Context, node situation.Node) error {
-	err := w.harvester.Create(ctx, node.Machine())
-	failure := harvester.FailureOf(err)
-	w.Board.Update(func(s *snapshot.Snapshot) { s.Local.WriteFailure = failure })
-	if failure != nil {
+	return w.noteWrite(w.harvester.Create(ctx, node.Machine()))
+}
+
+func (w *World) makeVM(ctx context.Context, s *situation.Situation, node situation.Node) error {
+	return w.noteWrite(w.harvester.Create(ctx, s.Machine(node)))
+}
+
+// importImage needs no Lease: the image is no cluster's own.
+func (w *World) importImage(ctx context.Context, _ *situation.Situation) error {
+	return retryable(w.harvester.ImportImage(ctx))
+}
+
+func (w *World) noteWrite(err error) error {
+	w.Board.Update(func(s *snapshot.Snapshot) { s.Local.WriteFailure = harvester.FailureOf(err) })
+	return retryable(err)
+}
+
+// retryable lets a rejected token or a missing right be tried again, since an administrator can mend either.
+func retryable(err error) error {
+	if harvester.FailureOf(err) != nil {
 		return errors.New(err.Error())
 	}
 	return err

@@ -13,11 +13,12 @@ import (
 // poolProbers is how many nodes probe the load balancer pool. More would only add broadcasts.
 const poolProbers = 3
 
-// nodeWatch is the pair of observers of one node, at one address.
+// nodeWatch is the pair of observers of one incarnation of a node, at one address.
 type nodeWatch struct {
-	address netip.Addr
-	stop    context.CancelFunc
-	running sync.WaitGroup
+	incarnation int
+	address     netip.Addr
+	stop        context.CancelFunc
+	running     sync.WaitGroup
 }
 
 // orders are the agents' orders, with and without the pool.
@@ -29,7 +30,7 @@ func (w *World) followNodes(s *situation.Situation) {
 		w.order(s)
 	}
 	for name, watch := range w.following.nodes {
-		if s.Node(name).Name == "" && watch.address.IsValid() {
+		if s.Node(name).Record.Incarnation != watch.incarnation && watch.address.IsValid() {
 			w.following.nodes[name] = w.forgetNode(name, watch)
 		}
 	}
@@ -46,7 +47,7 @@ func (w *World) followNodes(s *situation.Situation) {
 	}
 }
 
-// forgetNode stops the observers of a node that has left the spec, and drops what they saw. It returns
+// forgetNode stops the observers of a machine that has left the spec or was replaced, and drops what they saw. It returns
 // a watch with no address, which a later node of that name can replace.
 func (w *World) forgetNode(name string, old *nodeWatch) *nodeWatch {
 	old.stop()
@@ -63,7 +64,7 @@ func (w *World) forgetNode(name string, old *nodeWatch) *nodeWatch {
 // watchNode starts a node's observers once those that it replaces have ended.
 func (w *World) watchNode(node situation.Node, orders *agentlink.Orders, replaces *nodeWatch) *nodeWatch {
 	ctx, stop := w.scope()
-	watch := &nodeWatch{address: node.Address, stop: stop}
+	watch := &nodeWatch{incarnation: node.Record.Incarnation, address: node.Address, stop: stop}
 	start := func(observe func()) {
 		watch.running.Add(1)
 		w.observers.Go(func() {
@@ -72,6 +73,7 @@ func (w *World) watchNode(node situation.Node, orders *agentlink.Orders, replace
 				replaces.stop()
 				replaces.running.Wait()
 			}
+			w.Board.SetIncarnation(node.Name, node.Record.Incarnation)
 			observe()
 		})
 	}

@@ -2,9 +2,9 @@ package world
 
 import (
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"os"
+	"strconv"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -68,9 +68,11 @@ func (w *World) coordinatorPods(s *situation.Situation) (*appsv1.DaemonSet, erro
 	if s.Spec.Images.Registry == "" {
 		container.Args = append(container.Args, "--images-from=https://"+s.Local.Registry.String())
 	}
+	// Each pivot has its own pods, which read the record that it has just copied.
+	container.Env = append(container.Env, corev1.EnvVar{Name: steps.EpochVariable, Value: strconv.FormatInt(s.Record.Epoch, 10)})
 	// A standby reads its credentials once, so new ones must restart it.
 	pods.Spec.Template.Annotations = map[string]string{
-		"furrow.dev/credentials": fmt.Sprintf("%.8x", sha256.Sum256(w.Secrets.HarvesterKubeconfig)),
+		"furrow.dev/credentials": w.Secrets.CredentialsDigest(),
 	}
 	return &pods, nil
 }

@@ -19,8 +19,9 @@ func (w *World) observeStandby() {
 		w.Board.Update(func(s *snapshot.Snapshot) { s.Standby = standby })
 	}
 	for w.ctx.Err() == nil {
-		err := status.ReadCluster(w.ctx, w.Secrets.Authority, w.ControlPlanes(), func(state status.State) bool {
-			publish(snapshot.Standby{Answering: true, Node: state.Snapshot.Local.Node, Unreached: state.Situation().Unreached()})
+		err := status.ReadCluster(w.ctx, w.Secrets.Authority, *w.coordinators.Load(), func(state status.State) bool {
+			local := state.Snapshot.Local
+			publish(snapshot.Standby{Answering: true, Node: local.Node, DeployedAt: local.DeployedAt, Unreached: state.Situation().Unreached()})
 			return true
 		})
 		if err != nil {

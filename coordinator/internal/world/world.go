@@ -12,7 +12,9 @@ import (
 	"github.com/furrow-dev/furrow/coordinator/internal/images"
 	"github.com/furrow-dev/furrow/coordinator/internal/kube"
 	"github.com/furrow-dev/furrow/coordinator/internal/record"
+	"github.com/furrow-dev/furrow/coordinator/internal/situation"
 	"github.com/furrow-dev/furrow/coordinator/internal/snapshot"
+	"github.com/furrow-dev/furrow/coordinator/internal/spec"
 	"github.com/furrow-dev/furrow/coordinator/internal/talos"
 	"github.com/furrow-dev/furrow/harvester"
 )
@@ -21,7 +23,9 @@ import (
 type Config struct {
 	Record  record.Record
 	Secrets record.Secrets
-	Board   *snapshot.Board
+	// Files gives the local files that the spec names. When it is nil they are those in Secrets.
+	Files spec.Files
+	Board *snapshot.Board
 	// Side and Identity are this process's on Harvester's Lease.
 	Side     harvester.Owner
 	Identity string
@@ -34,6 +38,8 @@ type Config struct {
 	Images       *images.Store
 	Binaries     images.Binaries
 	RegistryPort int
+	// RestoreDir holds the snapshot that a restore starts etcd from.
+	RestoreDir string
 }
 
 // World implements engine.World. Follow must be called from one goroutine.
@@ -48,21 +54,29 @@ type World struct {
 	installer *addons.Installer
 	lease     *leaseKeeper
 
-	// controlPlanes is read by observers when they dial.
-	controlPlanes atomic.Pointer[[]netip.Addr]
-	following     following
+	// controlPlanes and coordinators are read by observers when they dial.
+	controlPlanes, coordinators atomic.Pointer[[]netip.Addr]
+	following                   following
+
+	editsMu sync.Mutex
+	edits   map[string]*sync.Mutex
 }
 
 // Open starts to observe Harvester. The other observers start as Follow finds something to observe.
 func Open(ctx context.Context, config Config) (*World, error) {
-	w := &World{Config: config, following: following{nodes: map[string]*nodeWatch{}}}
+	w := &World{Config: config, following: following{nodes: map[string]*nodeWatch{}}, edits: map[string]*sync.Mutex{}}
+	if w.Files == nil {
+		w.Files = config.Secrets.Files
+	}
 	addresses := config.Record.ControlPlaneAddresses()
 	w.controlPlanes.Store(&addresses)
+	w.coordinators.Store(&addresses)
 
 	var err error
 	if w.harvester, err = harvester.Connect(config.Secrets.HarvesterKubeconfig, config.Record.Target()); err != nil {
 		return nil, err
 	}
+	w.harvester.UseImage(situation.VMImage(config.Record.Spec))
 	if w.talos, err = talos.Open(config.Secrets.Talos, config.Record.Spec); err != nil {
 		return nil, err
 	}

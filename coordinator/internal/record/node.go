@@ -1,0 +1,108 @@
+package record
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"net"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"github.com/furrow-dev/furrow/coordinator/internal/spec"
+)
+
+// Node is one incarnation of a machine.
+type Node struct {
+	Incarnation int    `json:"incarnation"`
+	UUID        string `json:"uuid"`
+	MAC         string `json:"mac"`
+	// VMUID is the UID of its VM, once that has been seen.
+	VMUID string `json:"vmUID,omitempty"`
+	// RemovalApproved is set once an approval has named VMUID, for a node that the spec no longer has.
+	RemovalApproved bool `json:"removalApproved,omitempty"`
+	// Removed is set when nothing of it is left. The entry stays, so that the name's next node is a new incarnation.
+	Removed bool `json:"removed,omitempty"`
+	// Replacing says why this incarnation is making way for the next.
+	Replacing Cause `json:"replacing,omitempty"`
+	// Address is where the machine last proved its identity.
+	Address netip.Addr `json:"address,omitzero"`
+	// ConfiguredAddress is the address that it had when it took its config.
+	ConfiguredAddress netip.Addr `json:"configuredAddress,omitzero"`
+}
+
+// Cause is why a node is replaced.
+type Cause string
+
+// The causes.
+const (
+	// Requested: an approval named the VM's UID.
+	Requested Cause = "requested"
+	// Dead: it was proven dead, and the spec's healing approves.
+	Dead Cause = "dead"
+	// Vanished: somebody deleted its VM. That approves nothing, so the disks that are left are kept.
+	Vanished Cause = "vanished"
+)
+
+// Renewed returns the record with the node's next incarnation in place of its present one.
+func (r Record) Renewed(name string) Record {
+	r = r.Clone()
+	r.Incarnate(name, r.Nodes[name].Incarnation+1)
+	return r
+}
+
+// Incarnate gives a node the identity of that incarnation. The UUID, and a MAC that the spec leaves
+// open, are derived, so that every copy of a record gives a node the same ones.
+func (r *Record) Incarnate(name string, incarnation int) {
+	seed := fmt.Appendf(nil, "%s/%s/%d", r.UID, name, incarnation)
+	sum := sha256.Sum256(seed)
+	const locallyAdministeredUnicast = 0x02
+	mac := append(net.HardwareAddr{locallyAdministeredUnicast}, sum[:5]...)
+	node := Node{Incarnation: incarnation, UUID: uuid.NewSHA1(uuid.NameSpaceOID, seed).String(), MAC: mac.String()}
+	for _, wanted := range r.Spec.Nodes() {
+		if wanted.Name == name {
+			node.MAC = cmp.Or(wanted.MAC, node.MAC)
+		}
+	}
+	r.Nodes[name] = node
+}
+
+// IsControlPlane tells by the name, which also works for a node that the spec no longer has.
+func (r Record) IsControlPlane(name string) bool {
+	index, found := strings.CutPrefix(name, r.Name()+"-cp-")
+	_, err := strconv.ParseUint(index, 10, 16)
+	return found && err == nil
+}
+
+// Leaving lists the nodes that the spec no longer has and that are not removed yet, the last first.
+func (r Record) Leaving() []string {
+	left := maps.Clone(r.Nodes)
+	for _, node := range r.Spec.Nodes() {
+		delete(left, node.Name)
+	}
+	maps.DeleteFunc(left, func(_ string, node Node) bool { return node.Removed })
+	return slices.SortedFunc(maps.Keys(left), func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(b, a)) })
+}
+
+// Unapproved lists the leaving nodes whose VMs may not be deleted yet.
+func (r Record) Unapproved() []string {
+	return slices.DeleteFunc(r.Leaving(), func(name string) bool { return r.Nodes[name].RemovalApproved || r.Nodes[name].VMUID == "" })
+}
+
+// ControlPlaneAddresses lists the proven addresses of the control planes that stay, in node order.
+func (r Record) ControlPlaneAddresses() []netip.Addr {
+	var addresses []netip.Addr
+	for _, wanted := range r.Spec.Nodes() {
+		if wanted.Role != spec.ControlPlane {
+			break
+		}
+		if node := r.Nodes[wanted.Name]; node.Address.IsValid() && node.Replacing == "" {
+			addresses = append(addresses, node.Address)
+		}
+	}
+	return slices.Clip(addresses)
+}

@@ -1,0 +1,6 @@
+config:
+  defaultProviderConfigRef: harvester
+{{- with .Tenancy.MultiTenancyMode }}
+  multiTenancy:
+    mode: {{ . }}
+{{- end }}
