@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 
@@ -96,7 +95,8 @@ func readFlux(ctx context.Context, api dynamic.Interface, group, kind, namespace
 	resource, _ := meta.UnsafeGuessKindToResource(schema.GroupVersionKind{Group: group, Version: "v1", Kind: kind})
 	found, err := api.Resource(resource).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
 	if err == nil {
-		err = runtime.DefaultUnstructuredConverter.FromUnstructured(found.Object, &o)
+		encoded, _ := found.MarshalJSON() // it was read from JSON
+		err = json.Unmarshal(encoded, &o)
 	}
 	if err != nil && !apierrors.IsNotFound(err) {
 		return o, fmt.Errorf("read %s: %w", o.title, err)

@@ -14,7 +14,7 @@ import (
 )
 
 // imageReference matches a name with a path and a tag or digest, which tells an image from other settings.
-var imageReference = regexp.MustCompile(`^[a-z0-9][a-zA-Z0-9._:-]*/[a-z0-9._/-]+[:@][\w.:@-]+$`)
+var imageReference = regexp.MustCompile(`^[a-z0-9][a-zA-Z0-9._:-]*/[a-z0-9][a-z0-9._/-]*[:@][\w.:@-]+$`)
 
 // Images lists, sorted, the images that a loaded addon runs: those of its containers, hooks included, and
 // those that it passes to them in arguments and variables, as Longhorn does. It needs no cluster.
