@@ -109,6 +109,11 @@ func (c *Client) MergeLists(ctx context.Context, path string, patch Fields) erro
 	return c.send(ctx, http.MethodPatch, path, "application/strategic-merge-patch+json", patch)
 }
 
+// Apply sends a server-side apply, which takes over the fields of other managers.
+func (c *Client) Apply(ctx context.Context, path, manager string, object any) error {
+	return c.send(ctx, http.MethodPatch, path+"?force=true&fieldManager="+manager, "application/apply-patch+yaml", object)
+}
+
 // Delete removes the object at path, if it exists.
 func (c *Client) Delete(ctx context.Context, path string) error {
 	return Ignore(http.StatusNotFound, c.call(ctx, http.MethodDelete, path, "", nil, nil))
