@@ -6,8 +6,6 @@ import (
 	"net/url"
 	"unicode/utf8"
 
-	"sigs.k8s.io/yaml"
-
 	"github.com/furrow-dev/furrow/coordinator/internal/mask"
 	"github.com/furrow-dev/furrow/coordinator/internal/spec"
 )
@@ -23,6 +21,9 @@ func usersSecrets(s spec.Spec, files spec.Contents) []string {
 			password, _ := u.User.Password()
 			values = append(values, password)
 		}
+	}
+	if s3, err := spec.ParseS3Credentials(files[s.Backup.S3.Credentials.SHA256]); err == nil {
+		values = append(values, s3.AccessKeyID, s3.SecretAccessKey)
 	}
 	for _, content := range files {
 		if content = bytes.TrimSpace(content); !utf8.Valid(content) {
@@ -44,10 +45,7 @@ func maskDocuments(state []byte, s spec.Spec) ([]byte, error) {
 		if len(mask.Secrets([]byte(document))) == 0 {
 			continue
 		}
-		masked, err := mask.YAML([]byte(document))
-		if err == nil {
-			masked, err = yaml.YAMLToJSON(masked)
-		}
+		masked, err := mask.JSON([]byte(document))
 		if err != nil {
 			return nil, fmt.Errorf("keep the cluster file's secrets out of the bundle: %w", err)
 		}

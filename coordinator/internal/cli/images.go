@@ -26,5 +26,5 @@ func (a *app) imagesCommand() *cobra.Command {
 			return err
 		}),
 	}
-	return group("images", "Work with Furrow's own images", push)
+	return group("images", "List what to mirror, and push Furrow's own images", a.imagesListCommand(), push)
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+	convert "sigs.k8s.io/yaml"
 )
 
 // Redacted stands where a secret was.
@@ -50,6 +51,22 @@ func YAML(text []byte) ([]byte, error) {
 		err = encoder.Close()
 	}
 	return out.Bytes(), err
+}
+
+// JSON is YAML for one JSON value.
+func JSON(text []byte) ([]byte, error) {
+	masked, err := YAML(text)
+	if err != nil {
+		return nil, err
+	}
+	return convert.YAMLToJSON(masked)
+}
+
+// Line masks what has a secret's shape in plain text, such as the password in a URL.
+func Line(text string) string {
+	n := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text}
+	new(finder).scalar(n, false)
+	return n.Value
 }
 
 // Secrets lists what YAML would mask. Of text that is not YAML, it lists what has a secret's shape.

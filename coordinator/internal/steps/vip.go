@@ -35,6 +35,9 @@ func vipStep(kubeVIP addons.Addon) Step {
 		case !Action{Verb: ProbeVIP}.In(s).Succeeded:
 			return wait("%s to serve our certificate", vip).doing(ProbeVIP, "")
 		}
+		if again := reapplied(s, kubeVIP); !again.Done {
+			return again
+		}
 		return done().without(!holders[0].HasProbed(vip), "that no other machine answers for the VIP")
 	}}
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/siderolabs/talos/pkg/machinery/constants"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/furrow-dev/furrow/coordinator/internal/snapshot"
 	"github.com/furrow-dev/furrow/coordinator/internal/spec"
 )
 
@@ -40,7 +41,7 @@ type NodeConfig struct {
 	Mirror      Mirror
 	// LocalFiles gives the files that the spec names. It may be nil when there are none.
 	LocalFiles spec.Files
-	// Hold makes the node register with the taint HoldTaint.
+	// Hold makes the node register with the taint snapshot.HoldTaint.
 	Hold bool
 }
 
@@ -52,9 +53,6 @@ type File struct {
 	Mode    fs.FileMode
 	Content []byte
 }
-
-// HoldTaint is the key of the NoSchedule taint that keeps pods off a node until its Talos is upgraded.
-const HoldTaint = "furrow.dev/upgrading"
 
 // MachineConfig returns a node's machine config, validated as a node in maintenance validates it. The same inputs
 // give the same bytes. Every error but one in reading a local file is permanent.
@@ -229,7 +227,7 @@ func shapePlacement(base *v1alpha1.Config, n NodeConfig) {
 	}
 	taints := n.Node.Taints
 	if n.Hold {
-		taints = append(slices.Clone(taints), spec.Taint{Key: HoldTaint, Effect: string(corev1.TaintEffectNoSchedule)})
+		taints = append(slices.Clone(taints), spec.Taint{Key: snapshot.HoldTaint, Effect: string(corev1.TaintEffectNoSchedule)})
 	}
 	var listed []any // machinery can copy only the types that its own parser yields
 	for _, t := range taints {

@@ -1,6 +1,7 @@
 package talos
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,9 +30,6 @@ type Preview struct {
 	files   spec.Contents
 }
 
-// PreviewStandIns says what in a preview is not final.
-const PreviewStandIns = "Addresses in 192.0.2.0/24, the MAC 02:00:00:00:00:00, the install disk and the agent's digest stand in for what is known only later."
-
 // NewPreview contacts nothing.
 func NewPreview(ctx context.Context, s spec.Spec, files spec.Files) (*Preview, error) {
 	contract, err := contractFor(s.Talos.Version)
@@ -54,11 +52,8 @@ func NewPreview(ctx context.Context, s spec.Spec, files spec.Files) (*Preview, e
 func (p *Preview) config(node spec.Node) ([]byte, error) {
 	s := p.cluster.spec
 	n := NodeConfig{
-		Node: node, MAC: node.MAC, Endpoint: s.Network.VIP, Address: netip.MustParsePrefix("192.0.2.10/24"), InstallDisk: "/dev/vda",
+		Node: node, MAC: cmp.Or(node.MAC, "02:00:00:00:00:00"), Endpoint: s.Network.VIP, Address: netip.MustParsePrefix("192.0.2.10/24"), InstallDisk: "/dev/vda",
 		Files: []File{{Path: protocol.StateDir + "/credentials", Content: []byte(mask.Redacted)}},
-	}
-	if n.MAC == "" {
-		n.MAC = "02:00:00:00:00:00"
 	}
 	if first := s.Cluster.ControlPlane.Addresses; !n.Endpoint.IsValid() && len(first) > 0 {
 		n.Endpoint = first[0].Addr()
@@ -75,7 +70,8 @@ func (p *Preview) config(node spec.Node) ([]byte, error) {
 }
 
 // MachineConfig returns the node's config with its keys, certificates and other secrets masked.
-func (p *Preview) MachineConfig(node spec.Node) ([]byte, error) {
+func (p *Preview) MachineConfig(node spec.Node, mac string) ([]byte, error) {
+	node.MAC = mac
 	encoded, err := p.config(node)
 	if err != nil {
 		return nil, fmt.Errorf("make the machine config of %s: %w", node.Name, err)

@@ -21,6 +21,7 @@ import (
 
 	"github.com/furrow-dev/furrow/coordinator/internal/images"
 	"github.com/furrow-dev/furrow/coordinator/internal/spec"
+	"github.com/furrow-dev/furrow/protocol"
 )
 
 // guard protects settings of the main document that Furrow relies on.
@@ -77,7 +78,7 @@ func (c *Cluster) checkPatched(own, patched config.Provider, node spec.Node) err
 	}
 	for _, err := range []error{
 		checkDocuments(own, patched), checkAddressing(c.spec, patched, node), checkRegistries(c.spec, patched),
-		checkNodeSettings(base, node), checkFiles(base), checkPatchedPods(base, node),
+		checkNodeSettings(base, node), checkFiles(base.MachineConfig.MachineFiles[len(own.RawV1Alpha1().MachineConfig.MachineFiles):]), checkPatchedPods(base, node),
 	} {
 		if err != nil {
 			return err
@@ -203,13 +204,15 @@ func checkNodeSettings(base *v1alpha1.Config, node spec.Node) error {
 }
 
 // checkFiles refuses files that pass Talos's validation and then stall the boot, or replace the agent's.
-func checkFiles(base *v1alpha1.Config) error {
-	for _, file := range base.MachineConfig.MachineFiles {
+func checkFiles(added []*v1alpha1.MachineFile) error {
+	for _, file := range added {
 		name := path.Clean(file.FilePath)
 		special := path.Dir(name) == constants.ManifestsDirectory || name == path.Join("/etc", constants.CRICustomizationConfigPart)
 		switch {
 		case !slices.Contains([]string{"create", "overwrite", "append"}, file.FileOp):
 			return fmt.Errorf("has the op %q for the file %q, which stalls the boot; write create, overwrite or append", file.FileOp, name)
+		case strings.HasPrefix(name+"/", protocol.StateDir+"/"):
+			return fmt.Errorf("writes %q, in the agent's directory; choose another path", name)
 		case file.FileOp == "create" && !strings.HasPrefix(name, "/var/") && !special:
 			return fmt.Errorf("creates %q, which stalls the boot; Talos creates files only under /var", name)
 		}

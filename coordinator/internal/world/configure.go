@@ -2,6 +2,8 @@ package world
 
 import (
 	"context"
+	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -10,6 +12,7 @@ import (
 	"github.com/furrow-dev/furrow/coordinator/internal/spec"
 	"github.com/furrow-dev/furrow/coordinator/internal/steps"
 	"github.com/furrow-dev/furrow/coordinator/internal/talos"
+	"github.com/furrow-dev/furrow/protocol"
 )
 
 func target(node situation.Node) talos.Target {
@@ -29,17 +32,19 @@ func (w *World) configure(ctx context.Context, s *situation.Situation, node situ
 	return w.talos.Configure(ctx, target(node), config)
 }
 
-// machineConfig is the config that the node should have now, with these files of the agent's.
+// machineConfig is the config that the node should have now, with the agent's files taken from files.
 func (w *World) machineConfig(ctx context.Context, s *situation.Situation, node situation.Node, files []talos.File) ([]byte, error) {
 	cluster, err := talos.Open(w.Secrets.Talos, s.Spec)
 	if err != nil {
 		return nil, err
 	}
+	// Any other file that a node holds came from a patch, which adds it again if it is still wanted.
+	files = slices.DeleteFunc(slices.Clone(files), func(f talos.File) bool { return !strings.HasPrefix(f.Path, protocol.StateDir+"/") })
 	subnet, _ := node.Subnet()
 	return cluster.MachineConfig(ctx, talos.NodeConfig{
 		Node: node.Node, MAC: node.Record.MAC, Endpoint: s.Record.Endpoint(), Address: subnet,
 		InstallDisk: node.Talos.SystemDisk, Pods: agentPods(s), Files: files, Mirror: w.mirror(s, node),
-		LocalFiles: w.Secrets.Files, Hold: s.Record.NeedsUpgrade(node.Talos.Version, node.Talos.Schematic),
+		LocalFiles: w.Files, Hold: s.Record.NeedsUpgrade(node.Talos.Version, node.Talos.Schematic),
 	})
 }
 
