@@ -71,11 +71,11 @@ func (m *machineService) load(ctx context.Context, data []byte) (config.Provider
 	if !cfg.CompleteForBoot() {
 		return nil, nil, errors.New("the applied machine configuration doesn't contain v1alpha1 config, did you mean to patch the machine config instead?")
 	}
-	warnings, err := cfg.Validate(metal{installed: true})
+	warnings, err := cfg.Validate(modeOf(m.sys))
 	if err != nil {
 		return nil, nil, err
 	}
-	more, err := validateAtRuntime(ctx, m.sys, cfg, metal{installed: true})
+	more, err := validateAtRuntime(ctx, m.sys, cfg)
 	return cfg, slices.Concat(warnings, more), err
 }
 

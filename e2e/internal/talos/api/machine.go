@@ -47,7 +47,7 @@ func (m *machineService) Version(context.Context, *emptypb.Empty) (*machineapi.V
 	info := version.NewVersion()
 	info.Tag = m.sys.Machine.Image.TalosVersion
 	return &machineapi.VersionResponse{Messages: []*machineapi.Version{{
-		Version: info, Platform: &machineapi.PlatformInfo{Name: "metal", Mode: "metal"}, Features: &machineapi.FeaturesInfo{Rbac: true},
+		Version: info, Platform: &machineapi.PlatformInfo{Name: m.sys.Platform(), Mode: modeOf(m.sys).name}, Features: &machineapi.FeaturesInfo{Rbac: true},
 	}}}, nil
 }
 

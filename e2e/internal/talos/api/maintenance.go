@@ -68,17 +68,28 @@ func (s *Server) RunMaintenance(ctx context.Context) (config.Provider, error) {
 	}
 }
 
-// metal is the runtime mode of the disk image. Only a configured node knows that it is installed.
-type metal struct{ installed bool }
+// runtimeMode is the mode of the disk image's platform. Only a configured node knows that it is installed.
+type runtimeMode struct {
+	name      string
+	installed bool
+}
 
-func (metal) String() string          { return "metal" }
-func (metal) InContainer() bool       { return false }
-func (m metal) RequiresInstall() bool { return !m.installed }
+func modeOf(sys *system.System) runtimeMode {
+	mode := runtimeMode{name: "cloud", installed: sys.Config.Get() != nil}
+	if sys.Platform() == "metal" {
+		mode.name = "metal"
+	}
+	return mode
+}
+
+func (m runtimeMode) String() string        { return m.name }
+func (runtimeMode) InContainer() bool       { return false }
+func (m runtimeMode) RequiresInstall() bool { return m.name == "metal" && !m.installed }
 
 // validateAtRuntime is machinery's RuntimeValidate. Under the config-rejected fault it also holds the
 // config to the Kubernetes versions of an older Talos.
-func validateAtRuntime(ctx context.Context, sys *system.System, cfg config.Provider, mode metal) ([]string, error) {
-	warnings, err := cfg.RuntimeValidate(ctx, sys.Resources.State, mode)
+func validateAtRuntime(ctx context.Context, sys *system.System, cfg config.Provider) ([]string, error) {
+	warnings, err := cfg.RuntimeValidate(ctx, sys.Resources.State, modeOf(sys))
 	if err != nil || cfg.Machine() == nil || !sys.Faulted(faults.ConfigRejected) {
 		return warnings, err
 	}
@@ -107,7 +118,7 @@ func (m *maintenanceService) ApplyConfiguration(ctx context.Context, in *machine
 		return nil, status.Errorf(codes.Unimplemented, "apply configuration --mode='%s' is not supported in maintenance mode",
 			strings.ReplaceAll(strings.ToLower(in.Mode.String()), "_", "-"))
 	}
-	cfg, warnings, err := m.load(ctx, in.Data)
+	cfg, warnings, err := LoadFirstConfig(ctx, m.sys, in.Data)
 	if err != nil {
 		m.sys.Record("config-refused", status.Code(err).String())
 		return nil, err
@@ -125,16 +136,17 @@ func (m *maintenanceService) ApplyConfiguration(ctx context.Context, in *machine
 	return &machineapi.ApplyConfigurationResponse{Messages: []*machineapi.ApplyConfiguration{reply}}, nil
 }
 
-func (m *maintenanceService) load(ctx context.Context, data []byte) (config.Provider, []string, error) {
+// LoadFirstConfig parses and validates a config for a node that has none.
+func LoadFirstConfig(ctx context.Context, sys *system.System, data []byte) (config.Provider, []string, error) {
 	cfg, err := configloader.NewFromBytes(data)
 	if err != nil {
 		return nil, nil, fmt.Errorf("failed to parse config: %w", err)
 	}
-	warnings, err := cfg.Validate(metal{})
+	warnings, err := cfg.Validate(modeOf(sys))
 	if err != nil {
 		return nil, nil, status.Errorf(codes.InvalidArgument, "configuration validation failed: %s", err)
 	}
-	more, err := validateAtRuntime(ctx, m.sys, cfg, metal{})
+	more, err := validateAtRuntime(ctx, sys, cfg)
 	if err != nil {
 		return nil, nil, status.Errorf(codes.InvalidArgument, "runtime configuration validation failed: %s", err)
 	}

@@ -116,7 +116,7 @@ func (m *Member) serve(ctx context.Context, start Start) {
 	timing := m.sys.Timing
 	service.Supervise(ctx, system.Process{
 		Command: system.Command{
-			Path: "/proc/self/exe",
+			Path: "/proc/self/exe", Env: m.sys.Environment(),
 			Args: append([]string{ProgramName}, system.Flags(flags, m.sys.Config.Get().Cluster().Etcd().ExtraArgs())...),
 		},
 		Health: system.Health{Check: m.checkQuorum, First: timing.EtcdFirstCheck, Failing: timing.EtcdRecovery, Passing: timing.EtcdCheck},

@@ -12,6 +12,8 @@ import (
 	"github.com/siderolabs/talos/pkg/machinery/constants"
 	"github.com/siderolabs/talos/pkg/machinery/resources/k8s"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/furrow-dev/furrow/e2e/internal/talos/system"
 )
@@ -54,6 +56,32 @@ func (k *Kubernetes) publishComponents(ctx context.Context, cfg config.Provider,
 			return fmt.Errorf("read settings of %s: %w", pod.Name, err)
 		}
 		pods[i].Annotations = map[string]string{constants.AnnotationStaticPodConfigVersion: stored.Metadata().Version().String()}
+	}
+	return nil
+}
+
+// dropOldLeases spares the fast profile the wait for the leases that this node held in its last boot, which
+// the lab has made longer than they really are.
+func (k *Kubernetes) dropOldLeases(ctx context.Context) error {
+	if !k.sys.Timing.Fast {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	cfg := k.sys.Config.Get()
+	client, err := nodeClient(cfg, localServer(cfg))
+	if err != nil {
+		return err
+	}
+	leases := client.CoordinationV1().Leases(metav1.NamespaceSystem)
+	for _, name := range []string{k8s.ControllerManagerID, k8s.SchedulerID} {
+		lease, err := leases.Get(ctx, name, metav1.GetOptions{})
+		if err == nil && lease.Spec.HolderIdentity != nil && strings.HasPrefix(*lease.Spec.HolderIdentity, k.sys.NodeName()+"_") {
+			err = leases.Delete(ctx, name, *metav1.NewRVDeletionPrecondition(lease.ResourceVersion))
+		}
+		if err != nil && !apierrors.IsNotFound(err) {
+			return fmt.Errorf("drop lease %s: %w", name, err)
+		}
 	}
 	return nil
 }

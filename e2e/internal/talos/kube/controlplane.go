@@ -32,7 +32,9 @@ func (k *Kubernetes) renderControlPlane(ctx context.Context) {
 	}
 	ready := system.NewValue[bool](k.sys)
 	defer system.Start(ctx, k.renewServingCertificate, func(ctx context.Context) {
-		if ready.Set(k.awaitLocalAPI(ctx)); ready.Get() {
+		if k.awaitLocalAPI(ctx) {
+			k.sys.Logs.Report(controlPlaneController, k.dropOldLeases(ctx))
+			ready.Set(true)
 			k.sys.Record("api-server-ready", "")
 		}
 	})()
@@ -54,6 +56,9 @@ func (k *Kubernetes) renderControlPlane(ctx context.Context) {
 		server, err := k.apiServerPod(in.Config, in.Address)
 		if k.sys.Logs.Report(controlPlaneController, err); err != nil {
 			return
+		}
+		if k.sys.Timing.Fast { // open watches would keep it, not serving, for the whole of the usual 30 s
+			server.Spec.TerminationGracePeriodSeconds = new(int64(3))
 		}
 		pods, parts := []corev1.Pod{server}, in.Config.Machine().Controlplane()
 		if in.Ready && !parts.ControllerManager().Disabled() {

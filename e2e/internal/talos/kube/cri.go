@@ -82,7 +82,7 @@ func (r *Runtime) Run(ctx context.Context) {
 			return
 		}
 		service.Supervise(ctx, system.Process{
-			Command: system.Command{Path: system.ProgramsDir + "/containerd", Args: []string{"containerd", "--config", criConfigFile}},
+			Command: system.Command{Path: system.ProgramsDir + "/containerd", Args: []string{"containerd", "--config", criConfigFile}, Env: r.sys.Environment()},
 			Health:  system.Health{Check: r.check, Failing: 200 * time.Millisecond, Passing: 10 * time.Second},
 		})
 	})
@@ -133,6 +133,9 @@ func (r *Runtime) PullWithin(ctx context.Context, image string, retries int) err
 		err := r.call(func(conn *grpc.ClientConn) error {
 			images, spec := cri.NewImageServiceClient(conn), &cri.ImageSpec{Image: image}
 			if held, err := images.ImageStatus(ctx, &cri.ImageStatusRequest{Image: spec}); err != nil || held.Image != nil {
+				return err
+			}
+			if err := checkMirrors(r.sys.Config.Get(), image); err != nil {
 				return err
 			}
 			_, err := images.PullImage(ctx, &cri.PullImageRequest{Image: spec})

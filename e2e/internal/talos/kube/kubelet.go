@@ -167,7 +167,7 @@ func (k *Kubernetes) runKubelet(ctx context.Context) {
 		renew := make(chan struct{}, 1)
 		defer system.Start(ctx, func(ctx context.Context) { k.hastenBootstrap(ctx, spec, renew) })()
 		service.Supervise(ctx, system.Process{
-			Command: system.Command{Path: programFor("kubelet", spec.Image), Args: append([]string{"kubelet"}, spec.Flags...)},
+			Command: system.Command{Path: programFor("kubelet", spec.Image), Args: append([]string{"kubelet"}, spec.Flags...), Env: k.sys.Environment()},
 			Health:  system.Health{Check: checkKubelet, Failing: 250 * time.Millisecond, Passing: 10 * time.Second},
 			Renew:   renew,
 		})

@@ -73,6 +73,21 @@ func hostFiles(cfg config.Provider) map[string]string {
 	return files
 }
 
+// checkMirrors refuses what Talos refuses for its own pulls, and containerd lets through for pods'.
+func checkMirrors(cfg config.Provider, image string) error {
+	registry, _, _ := strings.Cut(image, "/")
+	mirror := cmp.Or(cfg.RegistryMirrorConfigs()[registry], cfg.RegistryMirrorConfigs()["*"])
+	if mirror == nil {
+		return nil
+	}
+	for _, endpoint := range mirror.Endpoints() {
+		if address, err := url.Parse(endpoint.Endpoint()); err == nil && address.Scheme != "https" && cfg.RegistryTLSConfigs()[address.Host] != nil {
+			return fmt.Errorf("TLS config specified for non-HTTPS registry: %q", address.Host)
+		}
+	}
+	return nil
+}
+
 func hostDir(host string) string {
 	if host == "*" {
 		host = "_default"

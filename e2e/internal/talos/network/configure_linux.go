@@ -3,6 +3,7 @@
 package network
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,6 +25,7 @@ const routeMetric = 1024
 type Network struct {
 	sys        *system.System
 	link       netlink.Link
+	platform   platformSettings
 	lease      *system.Value[lease]
 	interfaces *system.Value[[]machine.Interface]
 	// assigned is what this package put on the link; a VIP that a pod added is not in it.
@@ -43,6 +45,8 @@ func New(sys *system.System) (*Network, error) {
 	}
 	// Pods' links need no IPv6, and each would bring a burst of netlink events. The kernel may lack it.
 	_ = setSysctl("net.ipv6.conf.default.disable_ipv6", "1")
+	n.platform, err = readPlatform(sys.Machine)
+	sys.Logs.Report("network.PlatformConfigController", err)
 	for _, name := range []string{"lo", sys.Machine.Link} {
 		if n.link, err = netlink.LinkByName(name); err == nil {
 			err = netlink.LinkSetUp(n.link)
@@ -94,6 +98,10 @@ func (n *Network) configureLink(ctx context.Context) {
 				settings.MTU = leased.MTU
 			}
 		}
+		// The platform's addresses stay beside the config's. Of two routes to one place, the later wins.
+		platform := n.platform.Link
+		settings.MTU = cmp.Or(settings.MTU, platform.MTU)
+		settings.Addresses, settings.Routes = sorted(slices.Concat(platform.Addresses, settings.Addresses)), slices.Concat(platform.Routes, settings.Routes)
 		return settings, true
 	}, func(ctx context.Context, settings linkSettings) {
 		n.sys.Retry(ctx, "network.AddressSpecController", n.sys.Timing.Retry, func() error { return n.apply(settings) })

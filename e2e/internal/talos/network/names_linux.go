@@ -43,7 +43,7 @@ func (n *Network) configureNames(ctx context.Context) {
 	})
 }
 
-// hostname keeps Talos's order: the config, then DHCP, then a name made from the machine or its address.
+// hostname keeps Talos's order: the config, DHCP, the platform, then a name made from the machine or its address.
 func (n *Network) hostname(address netip.Addr) string {
 	stable := false
 	if cfg := n.sys.Config.Get(); cfg != nil && cfg.NetworkHostnameConfig() != nil {
@@ -55,6 +55,8 @@ func (n *Network) hostname(address netip.Addr) string {
 	switch leased := n.lease.Get().Hostname; {
 	case leased != "":
 		return leased
+	case n.platform.Hostname != "":
+		return n.platform.Hostname
 	case stable:
 		sum := sha256.Sum256([]byte(n.sys.Machine.UUID))
 		digits := new(big.Int).SetBytes(sum[:]).Text(36)
@@ -73,6 +75,9 @@ func (n *Network) resolvers() []netip.Addr {
 	}
 	if leased := n.lease.Get().Resolvers; len(leased) > 0 {
 		return leased
+	}
+	if len(n.platform.Resolvers) > 0 {
+		return n.platform.Resolvers
 	}
 	return []netip.Addr{netip.MustParseAddr(constants.DefaultPrimaryResolver), netip.MustParseAddr(constants.DefaultSecondaryResolver)}
 }

@@ -27,17 +27,18 @@ type linkSettings struct {
 func (n *Network) configured() linkSettings {
 	cfg := n.sys.Config.Get()
 	if cfg == nil {
-		return linkSettings{DHCP: true}
+		return linkSettings{DHCP: n.platform.Link.DHCP || !n.platform.Configured}
 	}
 	alias := n.alias()
 	ours := func(name string) bool { return name == n.sys.Machine.Link || (alias != "" && name == alias) }
 
-	settings := linkSettings{DHCP: cfg.RunDefaultDHCPOperators()}
+	settings := linkSettings{DHCP: cfg.RunDefaultDHCPOperators() && !n.platform.Configured}
 	for _, device := range cfg.Machine().Network().Devices() {
 		if ours(device.Interface()) || n.selects(device.Selector()) {
 			settings.addDevice(device)
 		}
 	}
+	settings.DHCP = settings.DHCP || n.platform.Link.DHCP
 	for _, dhcp := range cfg.NetworkDHCPv4Configs() {
 		settings.DHCP = settings.DHCP || ours(dhcp.Name())
 	}

@@ -9,8 +9,8 @@ import (
 	"net/netip"
 	"os"
 	"os/signal"
+	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	machineapi "github.com/siderolabs/talos/pkg/machinery/api/machine"
@@ -57,13 +57,16 @@ func Run(ctx context.Context, vm machine.Machine) (reboot bool, err error) {
 	if len(vm.Disks) == 0 {
 		return false, errors.New("the machine has no system disk")
 	}
-	signal.Ignore(syscall.SIGTERM) // nothing hears the power button until Talos is up
+	signal.Ignore(machine.PowerButton) // nothing hears the power button until Talos is up
 	entries, err := boot.Read(vm.Disks[0].Dir, vm.Image)
 	if err != nil {
 		return false, err
 	}
 	vm.Image = entries.Default
 	if err := guest.EnterRoot(vm); err != nil {
+		return false, err
+	}
+	if vm.Link, err = network.NameLink(vm); err != nil {
 		return false, err
 	}
 	sys, err := system.New(ctx, vm, "/")
@@ -137,10 +140,13 @@ func (n *node) live(ctx context.Context) (reboot bool, err error) {
 // boot returns once the node is running or has given up. An error is a failure of the stand-in itself.
 func (n *node) boot(ctx context.Context) error {
 	cfg, err := n.acquireConfig(ctx)
-	if err != nil {
+	if cfg == nil {
 		return err
 	}
 	n.sys.Config.Set(cfg)
+	if err := errors.Join(setEnvironment(cfg), n.trustRoots(ctx)); err != nil {
+		return err
+	}
 	n.sys.Resources.Put(configres.NewMachineConfigWithID(cfg, configres.PersistentID))
 	n.network.AwaitConfig(ctx)
 	go n.api.RunAPID(ctx)
@@ -154,7 +160,7 @@ func (n *node) boot(ctx context.Context) error {
 	}
 	system.Start(ctx, append(n.kubernetes.Loops(), n.runtime.Run)...)
 	if n.sys.IsControlPlane() {
-		system.Start(ctx, n.api.RunTrustd, n.etcd.Run)
+		system.Start(ctx, n.api.RunTrustd, n.etcd.Run, n.shareAddresses)
 	}
 
 	waiting, cancel := context.WithTimeout(ctx, constants.BootTimeout)
@@ -169,13 +175,26 @@ func (n *node) boot(ctx context.Context) error {
 	return nil
 }
 
-// acquireConfig reads STATE or, when that has no config, waits for one in maintenance.
+// acquireConfig reads STATE, then the platform, and else waits in maintenance. If the platform's config is
+// bad, it returns none: the node then has no API at all.
 func (n *node) acquireConfig(ctx context.Context) (config.Provider, error) {
 	switch saved, err := os.ReadFile(n.volumes.ConfigFile()); {
 	case err == nil:
 		return configloader.NewFromBytes(saved)
 	case !errors.Is(err, fs.ErrNotExist):
 		return nil, fmt.Errorf("read saved config: %w", err)
+	}
+	if data, ok := userData(n.sys); ok {
+		cfg, _, err := api.LoadFirstConfig(ctx, n.sys, data)
+		if err != nil {
+			n.sys.Logs.Report("config.AcquireController", fmt.Errorf("failed to load config via platform nocloud: %w", err))
+			n.sys.Record("config-refused", "from the platform")
+			return nil, nil
+		}
+		if cfg.CompleteForBoot() {
+			n.sys.Record("config-applied", "from the platform")
+			return cfg, n.volumes.SaveConfig(cfg)
+		}
 	}
 	n.sys.Stage.Set(runtime.MachineStageMaintenance)
 	cfg, err := n.api.RunMaintenance(ctx)
@@ -188,6 +207,13 @@ func (n *node) acquireConfig(ctx context.Context) (config.Provider, error) {
 	}
 	system.Sleep(ctx, n.sys.Timing.PortGap)
 	return cfg, nil
+}
+
+// userData returns what nocloud takes for a machine config: any user-data, even none, that is not cloud-init's.
+func userData(sys *system.System) ([]byte, bool) {
+	text, found := sys.Machine.CIData["user-data"]
+	first, _, _ := strings.Cut(text, "\n")
+	return []byte(text), found && sys.Platform() == "nocloud" && strings.TrimSpace(first) != "#cloud-config"
 }
 
 // servicesUp is what the boot sequence waits for. A bootstrap ends its wait for etcd early.

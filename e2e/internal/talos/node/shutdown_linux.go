@@ -12,6 +12,7 @@ import (
 	machineapi "github.com/siderolabs/talos/pkg/machinery/api/machine"
 	"github.com/siderolabs/talos/pkg/machinery/resources/runtime"
 
+	"github.com/furrow-dev/furrow/e2e/internal/machine"
 	"github.com/furrow-dev/furrow/e2e/internal/talos/api"
 	"github.com/furrow-dev/furrow/e2e/internal/talos/guest"
 	"github.com/furrow-dev/furrow/e2e/internal/talos/system"
@@ -21,10 +22,10 @@ import (
 // podGrace is how long pods have to give up their leases. It also lets the request's reply leave.
 const podGrace = time.Second
 
-// watchPowerButton takes SIGTERM for the ACPI power button, on which Talos shuts down without a drain.
+// watchPowerButton shuts the node down, without a drain, when the hypervisor asks.
 func (n *node) watchPowerButton(ctx context.Context) {
 	pressed := make(chan os.Signal, 1)
-	signal.Notify(pressed, syscall.SIGTERM)
+	signal.Notify(pressed, machine.PowerButton)
 	go func() {
 		select {
 		case <-ctx.Done():

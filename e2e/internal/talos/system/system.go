@@ -133,6 +133,15 @@ func (s *System) Now() time.Time {
 // Platform is the name of the platform that the booted system was built for.
 func (s *System) Platform() string { return cmp.Or(s.Machine.Image.Platform, "metal") }
 
+// Environment is machine.env, as cri, kubelet and etcd get it.
+func (s *System) Environment() []string {
+	var entries []string
+	for name, value := range s.Config.Get().Machine().Env() {
+		entries = append(entries, name+"="+value)
+	}
+	return entries
+}
+
 // Extensions lists the image's system extensions by their short names.
 func (s *System) Extensions() []string {
 	var names []string
