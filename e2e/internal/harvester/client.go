@@ -28,6 +28,8 @@ type client struct {
 	images     resource[image]
 	settings   resource[setting]
 	networks   resource[network]
+	addons     resource[addon]
+	pools      resource[ipPool]
 	claims     resource[corev1.PersistentVolumeClaim]
 	classes    resource[storagev1.StorageClass]
 	pods       resource[corev1.Pod]
@@ -58,6 +60,8 @@ func newClient(config *rest.Config) (*client, error) {
 	c.images.bind(c, "harvesterhci.io/v1beta1", "VirtualMachineImage", "virtualmachineimages")
 	c.settings.bind(c, "harvesterhci.io/v1beta1", "Setting", "settings")
 	c.networks.bind(c, "k8s.cni.cncf.io/v1", "NetworkAttachmentDefinition", "network-attachment-definitions")
+	c.addons.bind(c, "harvesterhci.io/v1beta1", "Addon", "addons")
+	c.pools.bind(c, "network.harvesterhci.io/v1alpha1", "IPPool", "ippools")
 	c.claims.bind(c, "v1", "PersistentVolumeClaim", "persistentvolumeclaims")
 	c.classes.bind(c, "storage.k8s.io/v1", "StorageClass", "storageclasses")
 	c.pods.bind(c, "v1", "Pod", "pods")

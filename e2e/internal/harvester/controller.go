@@ -50,6 +50,8 @@ type world struct {
 	quotas   []*corev1.ResourceQuota
 	images   []*image
 	networks []*network
+	addons   []*addon
+	pools    []*ipPool
 	settings settings
 }
 
@@ -65,6 +67,7 @@ func (c *controller) run(ctx context.Context) {
 	for _, watch := range []func(context.Context, func()){
 		c.api.vms.watch, c.api.vmis.watch, c.api.pods.watch, c.api.nodes.watch, c.api.claims.watch,
 		c.api.classes.watch, c.api.quotas.watch, c.api.images.watch, c.api.networks.watch, c.api.settings.watch,
+		c.api.addons.watch, c.api.pools.watch,
 	} {
 		go watch(ctx, c.wakeNow)
 	}
@@ -121,6 +124,7 @@ func (c *controller) pass(ctx context.Context) error {
 	c.stopDomainsWithoutVMI(w)
 	return errors.Join(
 		each(ctx, w, w.networks, c.syncNetwork),
+		c.syncDHCP(ctx, w),
 		each(ctx, w, w.images, c.syncImage),
 		each(ctx, w, w.classes, c.syncClass),
 		each(ctx, w, w.pods, c.syncPod),
@@ -155,6 +159,8 @@ func (c *controller) read(ctx context.Context) (*world, error) {
 	group.Go(listInto(ctx, c.api.quotas, &w.quotas))
 	group.Go(listInto(ctx, c.api.images, &w.images))
 	group.Go(listInto(ctx, c.api.networks, &w.networks))
+	group.Go(listInto(ctx, c.api.addons, &w.addons))
+	group.Go(listInto(ctx, c.api.pools, &w.pools))
 	var all []*setting
 	group.Go(listInto(ctx, c.api.settings, &all))
 	err := group.Wait()

@@ -14,6 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	kubevirtv1 "kubevirt.io/api/core/v1"
 
+	"github.com/furrow-dev/furrow/e2e/internal/factory"
 	"github.com/furrow-dev/furrow/e2e/internal/machine"
 )
 
@@ -37,7 +38,7 @@ func testLifeOfAVM(f fixture) {
 	f.create("vm")
 	guest := f.awaitGuest("vm")
 	f.awaitWarning("vm", "didn't find PVC")
-	want := machine.Image{TalosVersion: "v1.12.1", Schematic: guideSchematic, Extensions: []string{"iscsi-tools", "qemu-guest-agent"}}
+	want := machine.Image{Platform: "metal", TalosVersion: "v1.12.1", Schematic: guideSchematic, Extensions: []string{"iscsi-tools", "qemu-guest-agent"}}
 	if diff := cmp.Diff(want, guest.Machine.Image); diff != "" || !guest.OnVLAN || len(guest.Machine.Disks) != 2 {
 		f.Errorf("booted %+v; image (-want +got):\n%s", guest.Domain, diff)
 	}
@@ -180,7 +181,7 @@ func testImages(f fixture) {
 
 	img := &image{ObjectMeta: named(guideNamespace, "own")}
 	img.Spec.DisplayName, img.Spec.SourceType = f.guideImage().Spec.DisplayName, "download"
-	img.Spec.URL = strings.Replace(guideImageURL(nil), guideSchematic, schematicID([]string{"util-linux-tools"}), 1)
+	img.Spec.URL = strings.Replace(guideImageURL(nil), guideSchematic, factory.SchematicID([]string{"util-linux-tools"}), 1)
 	f.wantRefusal(f.user.images.create(f.Context(), img), 409, "A resource with the same name exists")
 	img.Spec.DisplayName = "own"
 	f.must(f.user.images.create(f.Context(), img))
@@ -194,11 +195,11 @@ func TestSchematicIDsAreTheFactorys(t *testing.T) {
 		"613e1592b2da41ae5e265e8789429f22e121aab91cb4deb6bc3c0b6262961245": {"iscsi-tools", "util-linux-tools"},
 		guideSchematic: {"iscsi-tools", "qemu-guest-agent"},
 	} {
-		if got, known := extensionsOf(id, nil); !known || !slices.Equal(got, want) {
+		if got, known := factory.Extensions(id); !known || !slices.Equal(got, want) {
 			t.Errorf("extensionsOf(%s) = %v, %v, want %v", id, got, known, want)
 		}
 	}
-	if got, known := extensionsOf(strings.Repeat("0", 64), nil); known {
+	if got, known := factory.Extensions(strings.Repeat("0", 64)); known {
 		t.Errorf("an unknown schematic has extensions %v", got)
 	}
 }

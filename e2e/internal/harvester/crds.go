@@ -17,6 +17,8 @@ import (
 type customKind struct {
 	apiVersion, kind, plural, short string
 	clusterWide, hasStatus          bool
+	// ofAddon is true for a kind that is not among Harvester's own CRDs, and so is always minimal.
+	ofAddon bool
 }
 
 func customKinds() []customKind {
@@ -25,6 +27,8 @@ func customKinds() []customKind {
 		{apiVersion: "kubevirt.io/v1", kind: "VirtualMachineInstance", plural: "virtualmachineinstances", short: "vmi"},
 		{apiVersion: "harvesterhci.io/v1beta1", kind: "VirtualMachineImage", plural: "virtualmachineimages", short: "vmimage"},
 		{apiVersion: "harvesterhci.io/v1beta1", kind: "Setting", plural: "settings", clusterWide: true},
+		{apiVersion: "harvesterhci.io/v1beta1", kind: "Addon", plural: "addons", hasStatus: true},
+		{apiVersion: "network.harvesterhci.io/v1alpha1", kind: "IPPool", plural: "ippools", short: "ippl", hasStatus: true, ofAddon: true},
 		{apiVersion: "k8s.cni.cncf.io/v1", kind: "NetworkAttachmentDefinition", plural: "network-attachment-definitions", short: "net-attach-def"},
 		{apiVersion: "cdi.kubevirt.io/v1beta1", kind: "DataVolume", plural: "datavolumes", short: "dv", hasStatus: true},
 		{apiVersion: "longhorn.io/v1beta2", kind: "Node", plural: "nodes", short: "lhn", hasStatus: true},
@@ -39,7 +43,7 @@ func installCRDs(ctx context.Context, api *client, dir string) error {
 	for _, kind := range customKinds() {
 		group.Go(func() error {
 			crd := kind.minimalCRD()
-			if dir != "" {
+			if dir != "" && !kind.ofAddon {
 				data, err := os.ReadFile(filepath.Join(dir, "harvester", crd.Spec.Group+"_"+kind.plural+".yaml"))
 				crd = &apiextensionsv1.CustomResourceDefinition{}
 				if err := errors.Join(err, yaml.Unmarshal(data, crd)); err != nil {

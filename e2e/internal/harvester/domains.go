@@ -33,6 +33,8 @@ const (
 // domain is a running QEMU.
 type domain struct {
 	cutPower context.CancelFunc
+	// powerButton is closed to press it.
+	powerButton chan struct{}
 	// done is closed when it has ended, and err is then why it could not run.
 	done chan struct{}
 	err  error
@@ -43,9 +45,10 @@ type domain struct {
 // startDomain runs the VM. With nothing bootable on its first disk QEMU runs all the same, and no guest does.
 func (c *controller) startDomain(ctx context.Context, w *world, vmi *kubevirtv1.VirtualMachineInstance) {
 	ctx, cutPower := context.WithCancel(ctx)
-	d := &domain{cutPower: cutPower, done: make(chan struct{})}
+	d := &domain{cutPower: cutPower, powerButton: make(chan struct{}), done: make(chan struct{})}
 	c.domains[vmi.UID] = d
 	vm, bootable := c.describeDomain(w, vmi)
+	vm.PowerButton = d.powerButton
 	c.config.Log.Condition("vm-running", vmi.Name, vmi.Status.NodeName)
 	go c.pollAgent(ctx, d, vm.Machine.GuestAgentFile)
 	go func() {
@@ -68,6 +71,7 @@ func (c *controller) describeDomain(w *world, vmi *kubevirtv1.VirtualMachineInst
 		Name: vmi.Name, UUID: string(firmware.UUID), Serial: firmware.Serial, MAC: randomMAC(),
 		GuestAgentFile: filepath.Join(c.config.Dir, "agent-"+string(vmi.UID)+".json"),
 	}}
+	describeHardware(&vm.Machine, vmi)
 	if nics := vmi.Spec.Domain.Devices.Interfaces; len(nics) > 0 {
 		vm.Machine.MAC, vm.OnVLAN = strings.ToLower(nics[0].MacAddress), w.onSiteVLAN(vmi, nics[0].Name)
 	}
@@ -102,6 +106,28 @@ func (c *controller) describeDomain(w *world, vmi *kubevirtv1.VirtualMachineInst
 		vm.Machine.Disks = append(vm.Machine.Disks, disk.Disk)
 	}
 	return vm, true
+}
+
+// describeHardware adds the instance's size, and the cidata volume that KubeVirt makes from inline data.
+func describeHardware(m *machine.Machine, vmi *kubevirtv1.VirtualMachineInstance) {
+	spec := &vmi.Spec.Domain
+	if cpu := spec.CPU; cpu != nil {
+		m.CPUs = int(cpu.Cores * cpu.Sockets * cpu.Threads)
+	}
+	if spec.Memory != nil && spec.Memory.Guest != nil {
+		m.MemoryBytes = uint64(spec.Memory.Guest.Value())
+	}
+	for _, volume := range vmi.Spec.Volumes {
+		if source := volume.CloudInitNoCloud; source != nil {
+			m.CIData = map[string]string{
+				"meta-data": jsonText(fields{"instance-id": m.UUID, "local-hostname": cmp.Or(vmi.Spec.Hostname, vmi.Name)}),
+				"user-data": source.UserData,
+			}
+			if source.NetworkData != "" {
+				m.CIData["network-config"] = source.NetworkData
+			}
+		}
+	}
 }
 
 // pollAgent asks the guest agent for its interfaces as seldom as KubeVirt does, but notices at once when

@@ -2,17 +2,15 @@ package harvester
 
 import (
 	"context"
-	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
 	"net/http"
 	"net/url"
 	"regexp"
-	"slices"
-	"strings"
 	"time"
 
+	"github.com/furrow-dev/furrow/e2e/internal/factory"
 	"github.com/furrow-dev/furrow/e2e/internal/faults"
 	"github.com/furrow-dev/furrow/e2e/internal/machine"
 )
@@ -52,17 +50,17 @@ func (c *controller) inspect(ctx context.Context, address string) (imageFile, er
 		size, err := c.head(ctx, address)
 		return imageFile{size: size, virtualSize: size}, err
 	}
-	parts := regexp.MustCompile(`^/image/([0-9a-f]{64})/(v1\.\d+\.\d+)/(?:metal|nocloud)-amd64\.(qcow2|raw|iso|raw\.xz|raw\.zst|raw\.gz)$`).FindStringSubmatch(parsed.Path)
+	parts := regexp.MustCompile(`^/image/([0-9a-f]{64})/(v1\.\d+\.\d+)/(metal|nocloud)-amd64\.(qcow2|raw|iso|raw\.xz|raw\.zst|raw\.gz)$`).FindStringSubmatch(parsed.Path)
 	if parts == nil {
 		return imageFile{}, statusCodeError(http.StatusNotFound, address)
 	}
-	extensions, known := extensionsOf(parts[1], nil)
+	extensions, known := factory.Extensions(parts[1])
 	if !known {
 		return imageFile{}, statusCodeError(http.StatusNotFound, address)
 	}
 	const diskSize = 4244 * mib
-	system := &machine.Image{TalosVersion: parts[2], Schematic: parts[1], Extensions: extensions}
-	switch parts[3] {
+	system := &machine.Image{TalosVersion: parts[2], Schematic: parts[1], Extensions: extensions, Platform: parts[3]}
+	switch parts[4] {
 	case "qcow2":
 		return imageFile{size: 212 * mib, virtualSize: diskSize, system: system}, nil
 	case "raw":
@@ -95,31 +93,4 @@ func (c *controller) head(ctx context.Context, address string) (int64, error) {
 		return 0, statusCodeError(response.StatusCode, address)
 	}
 	return max(response.ContentLength, 0), nil
-}
-
-// extensionsOf finds the list of extensions, starting with chosen, whose schematic has that ID. The lab's
-// factory knows every ordering of every subset of three.
-func extensionsOf(id string, chosen []string) ([]string, bool) {
-	if schematicID(chosen) == id {
-		return chosen, true
-	}
-	for _, next := range []string{"iscsi-tools", "qemu-guest-agent", "util-linux-tools"} {
-		if slices.Contains(chosen, next) {
-			continue
-		}
-		if found, ok := extensionsOf(id, append(slices.Clone(chosen), next)); ok {
-			return found, true
-		}
-	}
-	return nil, false
-}
-
-// schematicID is the SHA-256 of a schematic's canonical YAML.
-func schematicID(extensions []string) string {
-	text := "customization: {}\n"
-	if len(extensions) > 0 {
-		const item = "            - siderolabs/"
-		text = "customization:\n    systemExtensions:\n        officialExtensions:\n" + item + strings.Join(extensions, "\n"+item) + "\n"
-	}
-	return fmt.Sprintf("%x", sha256.Sum256([]byte(text)))
 }

@@ -40,7 +40,10 @@ func (h *fakeHypervisor) Run(ctx context.Context, vm Domain) error {
 	defer shutDown()
 	h.running.Store(vm.Machine.Name, fakeGuest{vm, shutDown})
 	defer h.running.Delete(vm.Machine.Name)
-	<-ctx.Done()
+	select {
+	case <-ctx.Done():
+	case <-vm.PowerButton:
+	}
 	return nil
 }
 
@@ -63,6 +66,7 @@ func TestHarvester(t *testing.T) {
 		{"refusals", testRefusals}, {"mutations", testMutations}, {"life of a VM", testLifeOfAVM},
 		{"disks", testDisks}, {"spreading", testSpreading}, {"start failures", testStartFailures}, {"quota", testQuota},
 		{"images", testImages}, {"access", testAccess}, {"watches", testWatches}, {"traps", testTraps},
+		{"a client resizes", testClientResizes},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(f.in(t)) })
 	}

@@ -35,6 +35,8 @@ type Domain struct {
 	OnVLAN bool
 	// BootDelay is the firmware's share of each boot. The guest adds its own.
 	BootDelay time.Duration
+	// PowerButton is closed to ask the guest to shut down.
+	PowerButton <-chan struct{}
 }
 
 // Config is what Harvester is started with.
@@ -54,7 +56,9 @@ type Config struct {
 	Realistic  bool
 	Seed       uint64
 	Hypervisor Hypervisor
-	Log        *events.Log
+	// ServeDHCP, if set, is called when what the managed DHCP addon serves changes.
+	ServeDHCP func(DHCPAgent) error
+	Log       *events.Log
 }
 
 // Harvester is a running stand-in.

@@ -18,6 +18,8 @@ type instanceCondition = kubevirtv1.VirtualMachineInstanceCondition
 func (c *controller) syncVMI(ctx context.Context, w *world, vmi *kubevirtv1.VirtualMachineInstance) error {
 	vm := find(w.vms, vmi.Namespace, vmi.Name)
 	switch {
+	case shuttingDown(vmi):
+		return c.finishShutdown(ctx, vmi)
 	case vmi.DeletionTimestamp != nil && slices.Contains(vmi.Finalizers, metav1.FinalizerDeleteDependents):
 		return c.api.vmis.setFinalizers(ctx, vmi, without(vmi.Finalizers, metav1.FinalizerDeleteDependents))
 	case vmi.DeletionTimestamp != nil, vmi.IsFinal():

@@ -39,5 +39,9 @@ func (c *controller) syncNetwork(ctx context.Context, w *world, nad *network) er
 func (w *world) onSiteVLAN(vmi *kubevirtv1.VirtualMachineInstance, nic string) bool {
 	namespace, name := splitReference(multusNetwork(&vmi.Spec, nic), vmi.Namespace)
 	nad := find(w.networks, namespace, name)
-	return nad != nil && nad.Labels[clusterNetworkKey] == siteClusterNetwork && nad.Labels[networkPrefix+"vlan-id"] == siteVLAN
+	return nad != nil && nad.isSiteVLAN()
+}
+
+func (n *network) isSiteVLAN() bool {
+	return n.Labels[clusterNetworkKey] == siteClusterNetwork && n.Labels[networkPrefix+"vlan-id"] == siteVLAN
 }

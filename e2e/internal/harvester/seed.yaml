@@ -44,6 +44,11 @@ default: '{"cpu":1000,"memory":150,"storage":100}'
 ---
 {apiVersion: longhorn.io/v1beta2, kind: Setting, metadata: {name: allow-volume-creation-with-degraded-availability, namespace: longhorn-system}, value: "true"}
 ---
+apiVersion: harvesterhci.io/v1beta1
+kind: Addon
+metadata: {name: harvester-vm-dhcp-controller, namespace: harvester-system}
+spec: {enabled: false, repo: "https://charts.harvesterhci.io", chart: harvester-vm-dhcp-controller, version: 1.8.2}
+---
 apiVersion: storage.k8s.io/v1
 kind: StorageClass
 metadata:

@@ -44,8 +44,10 @@ func (c *controller) changePower(ctx context.Context, req call) error {
 		return apierrors.NewConflict(resource, vm.Name, errors.New("VM is already running"))
 	case req.Subresource != "start" && !running:
 		return apierrors.NewConflict(resource, vm.Name, errors.New("VM is not running"))
+	case running && vmi.DeletionTimestamp != nil:
+		return apierrors.NewConflict(resource, vm.Name, errUnderway)
 	case req.Subresource == "restart":
-		return c.deleteInstance(ctx, vmi)
+		return c.shutDown(ctx, vmi)
 	default:
 		return c.switchPower(ctx, vm, req.Subresource == "start")
 	}

@@ -57,7 +57,7 @@ func (c *controller) printableStatus(vm *kubevirtv1.VirtualMachine, vmi *kubevir
 	switch {
 	case vm.DeletionTimestamp != nil:
 		return kubevirtv1.VirtualMachineStatusTerminating
-	case active && !c.shouldRun(vm):
+	case active && (!c.shouldRun(vm) || shuttingDown(vmi)):
 		return kubevirtv1.VirtualMachineStatusStopping
 	case active && vmi.IsRunning():
 		return kubevirtv1.VirtualMachineStatusRunning

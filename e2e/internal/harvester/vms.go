@@ -117,8 +117,10 @@ func (c *controller) driveInstance(ctx context.Context, vm *kubevirtv1.VirtualMa
 			c.wakeAfter(backOff)
 		}
 		return c.deleteInstance(ctx, vmi)
-	case vmi != nil && !c.shouldRun(vm):
+	case vmi != nil && c.faults.Has(faults.PowerOff, vm.Name):
 		return c.deleteInstance(ctx, vmi)
+	case vmi != nil && !c.shouldRun(vm):
+		return c.shutDown(ctx, vmi)
 	case vmi != nil && vmi.IsRunning():
 		p.failures = 0
 	case vmi == nil && c.shouldRun(vm) && !time.Now().Before(p.retryAt):

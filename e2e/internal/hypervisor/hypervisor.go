@@ -57,6 +57,8 @@ func (h *Hypervisor) Run(ctx context.Context, vm harvester.Domain) error {
 		select {
 		case <-ctx.Done():
 			return nil
+		case <-vm.PowerButton: // firmware powers off at once
+			return nil
 		case <-time.After(vm.BootDelay):
 		}
 		code, err := h.boot(ctx, vm)
@@ -102,8 +104,22 @@ func (h *Hypervisor) boot(ctx context.Context, vm harvester.Domain) (code int, e
 	}
 	h.config.Log.Condition("vm-boot", vm.Machine.Name, vm.Machine.MAC)
 	defer h.track(vm.Namespace+"/"+vm.Machine.Name, cmd.Process.Pid)()
-	_ = cmd.Wait() // the exit code says all
-	return cmd.ProcessState.ExitCode(), nil
+	return await(cmd, vm.PowerButton), nil
+}
+
+// await returns the guest's exit code, and meanwhile passes the power button on.
+func await(guest *exec.Cmd, powerButton <-chan struct{}) int {
+	ended := make(chan struct{})
+	defer close(ended)
+	go func() {
+		select {
+		case <-powerButton:
+			_ = guest.Process.Signal(machine.PowerButton) // it may have just ended
+		case <-ended:
+		}
+	}()
+	_ = guest.Wait() // the exit code says all
+	return guest.ProcessState.ExitCode()
 }
 
 func (h *Hypervisor) command(ctx context.Context, id string, m machine.Machine) (*exec.Cmd, *os.File, error) {

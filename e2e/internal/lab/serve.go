@@ -145,7 +145,7 @@ func (s *server) startUpstream(names []string) error {
 	cmd := exec.Command(filepath.Join(s.BinDir, "furrow-lab-upstream"), "serve",
 		"--dir", s.Dir, "--profile", s.Profile, "--listen", address, "--ca-cert", s.caFile(), "--ca-key", s.caKeyFile())
 	if s.CRDDir != "" {
-		cmd.Args = append(cmd.Args, "--crds", filepath.Join(s.CRDDir, "addons"))
+		cmd.Args = append(cmd.Args, "--crds", s.CRDDir)
 	}
 	cmd.Stdout, cmd.Stderr, cmd.Env = log, log, s.environment(os.Environ())
 	if err := s.site.Services.Do(cmd.Start); err != nil {
@@ -179,6 +179,7 @@ func (s *server) startHarvester(ctx context.Context, ca *authority.Pair) error {
 		Dir: s.runDir(), LogDir: s.logDir(), Kubeconfig: filepath.Join(s.home(), ".butler", "harvester-kubeconfig"),
 		APIServer: s.Programs.Paths["kube-apiserver"], CRDDir: s.CRDDir, PublicRoots: ca.CertPEM,
 		Realistic: s.Profile == "realistic", Seed: s.Seed, Hypervisor: s.hypervisor, Log: log,
+		ServeDHCP: func(agent harvester.DHCPAgent) error { return s.site.ServeDHCP(site.DHCPAgent(agent)) },
 	}
 	err = s.site.Harvester.Do(func() (err error) {
 		config.Listener, err = net.Listen("tcp4", site.HarvesterAddress+":443")

@@ -32,11 +32,51 @@ func (l *Lab) Harvester(args ...string) string {
 func (l *Lab) CreateVM(name string) {
 	l.t.Helper()
 	class := l.Harvester("get", "virtualmachineimage", "image-5rs6d", "-o", "jsonpath={.status.storageClassName}")
+	l.CreateOnHarvester(VMManifest(name, class))
+}
+
+// CreateOnHarvester creates the objects of a manifest.
+func (l *Lab) CreateOnHarvester(manifest string) {
+	l.t.Helper()
 	cmd := l.Command(Workstation, "kubectl", "--kubeconfig", l.HarvesterKubeconfig(), "create", "-f", "-")
-	cmd.Stdin = strings.NewReader(VMManifest(name, class))
+	cmd.Stdin = strings.NewReader(manifest)
 	if output, err := cmd.CombinedOutput(); err != nil {
-		l.t.Fatalf("create VM %s: %v\n%s", name, err, output)
+		l.t.Fatalf("create on Harvester: %v\n%s\n%s", err, output, manifest)
 	}
+}
+
+// PowerOff cuts a VM's power, and keeps it off until PowerOn.
+func (l *Lab) PowerOff(vm string) {
+	l.t.Helper()
+	l.AddFault("power-off=" + vm)
+}
+
+// PowerOn lets a VM boot after PowerOff. It does not wait.
+func (l *Lab) PowerOn(vm string) {
+	l.t.Helper()
+	l.ClearFault("power-off=" + vm)
+}
+
+// DeleteVM deletes a VM as kubectl does, which leaves its disks, and returns once it is gone.
+func (l *Lab) DeleteVM(vm string) {
+	l.t.Helper()
+	l.Harvester("delete", "virtualmachine", vm)
+}
+
+// EnableManagedDHCP turns the addon on, with a pool for the VLAN whose server is 10.40.0.2. The
+// gateway's own DHCP is turned off.
+func (l *Lab) EnableManagedDHCP(start, end string, exclude ...string) {
+	l.t.Helper()
+	l.AddFault("no-dhcp-server")
+	l.Harvester("-n", "harvester-system", "patch", "addon", "harvester-vm-dhcp-controller", "--type=merge", "-p", `{"spec":{"enabled":true}}`)
+	l.CreateOnHarvester(fmt.Sprintf(`apiVersion: network.harvesterhci.io/v1alpha1
+kind: IPPool
+metadata: {name: vlan40, namespace: default}
+spec:
+  networkName: default/vlan40-workloads
+  ipv4Config: {serverIP: 10.40.0.2, cidr: 10.40.0.0/24, router: 10.40.0.1, dns: [10.40.0.1], pool: {start: %s, end: %s, exclude: [%s]}}
+`, start, end, strings.Join(exclude, ", ")))
+	l.Harvester("wait", "--for=condition=AgentReady", "ippool/vlan40")
 }
 
 // AwaitAddress returns the address that a VM has from DHCP, once its guest agent reports one.

@@ -25,6 +25,12 @@ const (
 	Spare       = "spare"
 )
 
+// The site's proxy host, which also serves NTP, and its HTTP proxy.
+const (
+	SiteHost = "proxy.site.test"
+	Proxy    = "http://" + SiteHost + ":3128"
+)
+
 // Options choose the lab. The zero value is a fast lab without faults.
 type Options struct {
 	Profile string

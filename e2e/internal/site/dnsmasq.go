@@ -32,6 +32,7 @@ type dnsmasq struct {
 	macs  map[string]string // by VM
 	moved map[string]string // the reserved address, by MAC
 	first map[string]string // the address that it had before it was moved, by MAC
+	fixed string            // the administrator's reservations, a line each
 }
 
 func startDnsmasq(ctx context.Context, config Config) (*dnsmasq, error) {
@@ -71,15 +72,19 @@ func startDnsmasq(ctx context.Context, config Config) (*dnsmasq, error) {
 	}
 }
 
-func (d *dnsmasq) arguments(names []string) []string {
-	args := []string{
+func commonArguments() []string {
+	return []string{
 		"--keep-in-foreground", "--conf-file=/dev/null", "--pid-file=", "--log-facility=-", "--user=root", "--group=root",
-		"--no-resolv", "--no-hosts", "--address=/#/", "--log-queries",
-		// Two minutes is the shortest lease that dnsmasq gives. Its ping would delay each offer by 3 s.
-		fmt.Sprintf("--dhcp-range=%s,%s,2m", vlanAddress(firstLease), vlanAddress(lastLease)),
-		"--no-ping", "--dhcp-authoritative", "--dhcp-ignore-names", "--dhcp-ignore-clid",
-		"--dhcp-leasefile=" + d.leases, "--dhcp-hostsfile=" + d.reserved,
+		// Its ping would delay each offer by 3 s.
+		"--no-resolv", "--no-hosts", "--no-ping", "--dhcp-authoritative", "--dhcp-ignore-names", "--dhcp-ignore-clid",
 	}
+}
+
+func (d *dnsmasq) arguments(names []string) []string {
+	args := append(commonArguments(), "--address=/#/", "--log-queries", "--host-record="+ProxyName+","+ProxyAddress,
+		// Two minutes is the shortest lease that dnsmasq gives.
+		fmt.Sprintf("--dhcp-range=%s,%s,2m", vlanAddress(firstLease), vlanAddress(lastLease)),
+		"--dhcp-leasefile="+d.leases, "--dhcp-hostsfile="+d.reserved)
 	for _, name := range append([]string{timeServer}, names...) {
 		args = append(args, "--host-record="+name+","+ServicesAddress)
 	}
@@ -95,11 +100,11 @@ func (d *dnsmasq) note(vm, mac string) {
 }
 
 // move reserves for each of vms an address that it has not had, and for each VM that was moved before its
-// first address, as an administrator who mends the fault would.
-func (d *dnsmasq) move(vms []string) error {
+// first address, as an administrator who mends the fault would. It also writes the fixed reservations.
+func (d *dnsmasq) move(vms []string, fixed string) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if len(vms) == 0 && len(d.moved) == 0 {
+	if len(vms) == 0 && len(d.moved) == 0 && fixed == d.fixed {
 		return nil
 	}
 	leases, err := os.ReadFile(d.leases)
@@ -132,8 +137,8 @@ func (d *dnsmasq) move(vms []string) error {
 			fmt.Fprintf(&reservations, "%s,%s\n", mac, address)
 		}
 	}
-	d.moved = moved
-	if err := os.WriteFile(d.reserved, []byte(reservations.String()), 0o644); err != nil {
+	d.moved, d.fixed = moved, fixed
+	if err := os.WriteFile(d.reserved, []byte(reservations.String()+fixed), 0o644); err != nil {
 		return fmt.Errorf("reserve addresses: %w", err)
 	}
 	return d.process.Signal(syscall.SIGHUP)

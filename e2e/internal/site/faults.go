@@ -29,7 +29,11 @@ func (s *Site) Apply(set faults.Set) error {
 	if err != nil {
 		return err
 	}
-	if err := s.dhcp.move(set.Targets(faults.NewLease)); err != nil {
+	fixed, err := reservations(set)
+	if err != nil {
+		return err
+	}
+	if err := s.dhcp.move(set.Targets(faults.NewLease), fixed); err != nil {
 		return err
 	}
 	if err := s.stranger.Do(func() error { return holdAddresses(taken) }); err != nil {
@@ -43,9 +47,22 @@ func (s *Site) Apply(set faults.Set) error {
 	return nil
 }
 
+// reservations are lines of dnsmasq's hosts file.
+func reservations(set faults.Set) (string, error) {
+	var lines strings.Builder
+	for _, target := range set.Targets(faults.DHCPReservation) {
+		mac, address, _ := strings.Cut(target, "@")
+		if _, err := net.ParseMAC(mac); err != nil || net.ParseIP(address).To4() == nil {
+			return "", fmt.Errorf("%s needs a MAC and an address, such as %[1]s=02:00:00:00:00:01@10.40.0.21", faults.DHCPReservation)
+		}
+		fmt.Fprintf(&lines, "%s,%s\n", mac, address)
+	}
+	return lines.String(), nil
+}
+
 // filters are nftables rules, by where they act.
 type filters struct {
-	routed, translated []string
+	received, routed, translated []string
 	// fromPort sees every frame that enters the switch, toPort every frame that leaves it, and
 	// switched those that go from one port to another.
 	fromPort, toPort, switched []string
@@ -61,9 +78,9 @@ func ruleset(set faults.Set) (string, error) {
 	}
 	// The kernel's own "no route" answers are rate-limited; these are not.
 	const noWayOut = "ip daddr != { " + VLAN + ", " + WorkstationAddress + "/24, " + HarvesterAddress + "/24, " +
-		ServicesAddress + "/24, 127.0.0.0/8, 224.0.0.0/3 } reject with icmp type net-unreachable"
+		ProxyAddress + "/24, " + ServicesAddress + "/24, 127.0.0.0/8, 224.0.0.0/3 } reject with icmp type net-unreachable"
 	return "flush ruleset\ntable ip router {\n" +
-		chain("filter", "prerouting", []string{noWayOut}) + chain("filter", "forward", f.routed) +
+		chain("filter", "prerouting", []string{noWayOut}) + chain("filter", "input", f.received) + chain("filter", "forward", f.routed) +
 		chain("nat", "postrouting", f.translated) + "}\ntable bridge switch {\n" +
 		chain("filter", "prerouting", f.fromPort) + chain("filter", "forward", f.switched) +
 		chain("filter", "postrouting", f.toPort) + "}\n", nil
@@ -90,7 +107,11 @@ func (f *filters) addRouterRules(fault faults.Fault) {
 	case faults.WorkstationAway:
 		f.routed = append(f.routed, `iifname "workstation" drop`, `oifname "workstation" drop`)
 	case faults.InternetBlockedFromVLAN:
-		f.routed = append(f.routed, `iifname "`+bridgeName+`" oifname "services" tcp dport 443 drop`)
+		f.routed = append(f.routed, `iifname "`+bridgeName+`" ip saddr != `+SpareAddress+` oifname "services" tcp dport 443 drop`)
+	case faults.InternetBlockedFromWorkstation:
+		f.routed = append(f.routed, `iifname "workstation" oifname "services" drop`)
+	case faults.NoDHCPServer:
+		f.received = append(f.received, "udp dport 67 drop")
 	}
 }
 

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"net"
 	"time"
+
+	"github.com/furrow-dev/furrow/e2e/internal/sandbox"
 )
 
 const (
@@ -15,11 +17,11 @@ const (
 	ntpEpochOffset = 2208988800
 )
 
-// serveTime answers NTP on the services host, from the machine's clock, for as long as the lab lives.
-func (s *Site) serveTime() error {
+// serveTime answers NTP on a host, from the machine's clock, for as long as the lab lives.
+func (s *Site) serveTime(host *sandbox.Namespaces, address string) error {
 	var conn net.PacketConn
-	err := s.Services.Do(func() (err error) {
-		conn, err = net.ListenPacket("udp4", ServicesAddress+":123")
+	err := host.Do(func() (err error) {
+		conn, err = net.ListenPacket("udp4", address+":123")
 		return err
 	})
 	if err != nil {
@@ -32,7 +34,7 @@ func (s *Site) serveTime() error {
 				return
 			}
 			if n >= ntpPacketSize {
-				s.config.Log.Request("ntp", client.String(), "")
+				s.config.Log.Request("ntp", client.String(), address)
 				_, _ = conn.WriteTo(ntpReply(request, time.Now()), client) // a client asks again
 			}
 		}

@@ -29,6 +29,8 @@ const (
 	WorkstationAddress = "192.168.77.10"
 	HarvesterAddress   = "10.30.0.10"
 	ServicesAddress    = "198.51.100.10"
+	ProxyAddress       = "10.50.0.10"
+	ProxyName          = "proxy.site.test"
 
 	bridgeName  = "vlan40"
 	strangerMAC = "3c:ec:ef:40:00:99"
@@ -52,7 +54,9 @@ type Site struct {
 	config   Config
 	bridge   netlink.Link
 	stranger *sandbox.Namespaces
+	proxy    *sandbox.Namespaces
 	dhcp     *dnsmasq
+	agent    agentHost
 }
 
 // Build makes the site. It must be called in new network and mount namespaces.
@@ -61,16 +65,17 @@ func Build(ctx context.Context, config Config) (*Site, error) {
 	if err := errors.Join(s.bindResolver(), s.buildRouter()); err != nil {
 		return nil, err
 	}
-	var errs [5]error
+	var errs [6]error
 	s.Workstation, errs[0] = s.addRoutedHost("workstation", WorkstationAddress)
 	s.Harvester, errs[1] = s.addRoutedHost("harvester", HarvesterAddress)
 	s.Services, errs[2] = s.addRoutedHost("services", ServicesAddress)
 	s.Spare, errs[3] = s.addVLANHost("spare", "", SpareAddress)
 	s.stranger, errs[4] = s.addVLANHost("stranger", strangerMAC, "")
+	s.proxy, errs[5] = s.addRoutedHost("proxy", ProxyAddress)
 	if err := errors.Join(errs[:]...); err != nil {
 		return nil, err
 	}
-	if err := s.serveTime(); err != nil {
+	if err := errors.Join(s.serveTime(s.Services, ServicesAddress), s.serveTime(s.proxy, ProxyAddress), s.serveProxy()); err != nil {
 		return nil, err
 	}
 	var err error
