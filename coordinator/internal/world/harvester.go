@@ -34,10 +34,6 @@ func RenderVMs(s *situation.Situation) ([][]byte, error) {
 	return rendered, nil
 }
 
-func (w *World) createVM(ctx context.Context, node situation.Node) error {
-	return w.noteWrite(w.harvester.Create(ctx, node.Machine()))
-}
-
 func (w *World) makeVM(ctx context.Context, s *situation.Situation, node situation.Node) error {
 	return w.noteWrite(w.harvester.Create(ctx, s.Machine(node)))
 }
