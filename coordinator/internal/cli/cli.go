@@ -84,11 +84,11 @@ func (a *app) rootCommand() *cobra.Command {
 	root.SetErr(a.Err)
 	root.PersistentFlags().StringVar(&a.stateDir, "state-dir", "", "where records and keys are kept (default $FURROW_HOME, else ~/.furrow)")
 	root.AddCommand(
-		a.initCommand(), a.validateCommand(), a.planCommand(), a.upCommand(), a.statusCommand(),
-		a.nodeCommand(), a.pivotCommand(), a.verifyCommand(), a.snapshotCommand(), a.snapshotsCommand(),
+		a.initCommand(), a.validateCommand(), a.renderCommand(), a.planCommand(), a.upCommand(), a.statusCommand(),
+		a.nodeCommand(), a.pivotCommand(), a.verifyCommand(), a.snapshotCommand(), a.snapshotsCommand(), a.restoreCommand(),
 		a.bundleCommand(), a.explainCommand(),
 		a.kubeconfigCommand(), a.talosconfigCommand(), a.destroyCommand(), a.doctorCommand(),
-		a.stateCommand(), a.imagesCommand(), a.bootstrapCommand(), a.schemaCommand(), a.serveCommand(), a.versionCommand(),
+		a.gitopsCommand(), a.stateCommand(), a.imagesCommand(), a.bootstrapCommand(), a.schemaCommand(), a.serveCommand(), a.versionCommand(),
 	)
 	return root
 }

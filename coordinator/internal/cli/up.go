@@ -80,7 +80,7 @@ func (a *app) untilReady(ctx context.Context, flags upFlags, work func(context.C
 	if flags.timeout > 0 {
 		var cancel context.CancelFunc
 		limited, cancel = context.WithTimeoutCause(ctx, flags.timeout,
-			blockedError(fmt.Sprintf("not Ready after %s. Nothing was deleted: run the same command to go on.", flags.timeout)))
+			blockedError(fmt.Sprintf("not Ready after %s. Run the same command to go on.", flags.timeout)))
 		defer cancel()
 	}
 
@@ -90,7 +90,7 @@ func (a *app) untilReady(ctx context.Context, flags upFlags, work func(context.C
 	stopShowing()
 
 	if err != nil && ctx.Err() != nil {
-		err = errors.New("interrupted. Nothing was deleted: run the same command to go on")
+		err = errors.New("interrupted. Run the same command to go on")
 	}
 	state, started := feed.Latest()
 	if !started || errors.As(err, new(workstation.InputError)) {

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/furrow-dev/furrow/coordinator/internal/addons"
 	"github.com/furrow-dev/furrow/coordinator/internal/finding"
 	"github.com/furrow-dev/furrow/coordinator/internal/steps"
 )
@@ -48,6 +49,9 @@ func TestRunbookListsTheHoldOffsAndDeadlines(t *testing.T) {
 		}
 	}
 	for _, kind := range steps.Kinds() {
+		if slices.Contains(addons.Names(), string(kind)) && Deadline(kind) == Deadline(steps.Addon) {
+			continue
+		}
 		if !regexp.MustCompile(fmt.Sprintf("(?m)^\\| %s \\|.*`%s`", short(Deadline(kind)), kind)).MatchString(text) {
 			t.Errorf("the deadline of %s, %s, is not listed", kind, Deadline(kind))
 		}
