@@ -78,13 +78,12 @@ func followWorker(r *record.Record, name string, vm harvester.VM, last int) {
 	}
 }
 
-// setAside handles a name that the spec lacks. A removal that the snapshot caught under way goes on. Any
-// other worker's VM stays out of the record, with an entry from which a later spec gets that very incarnation.
+// setAside handles a name that the spec lacks. An approved removal that the snapshot caught under way goes on.
+// Any other worker's VM stays out of the record, with an entry from which a later spec gets that very incarnation.
 func setAside(r *record.Record, name string, vm harvester.VM, last int) {
-	node, recorded := r.Nodes[name]
-	worker := !r.IsControlPlane(name)
+	node, worker := r.Nodes[name], !r.IsControlPlane(name)
 	switch {
-	case worker && recorded && !node.Removed && last == node.Incarnation:
+	case worker && node.RemovalApproved && !node.Removed && last == node.Incarnation:
 		return
 	case worker && vm.Ours && !vm.Deleting:
 		last = vm.Incarnation - 1

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"time"
@@ -29,7 +28,8 @@ type RestoreOptions struct {
 	// HarvesterKubeconfig, if set, is the path of credentials to use in place of the stored ones.
 	HarvesterKubeconfig string
 	// Approved lets the control plane VMs that still exist be deleted.
-	Approved bool
+	Approved       bool
+	MetricsAddress string
 	// Progress is told what happens before the loop starts, and Feed gets the loop's states.
 	Progress func(line string)
 	Feed     *status.Feed
@@ -69,7 +69,7 @@ func Restore(ctx context.Context, options RestoreOptions) error {
 	if err != nil {
 		return err
 	}
-	return p.runUp(ctx, UpOptions{Root: options.Root, Spec: p.Record.Spec, Feed: options.Feed}, lock.Identity)
+	return runUp(ctx, UpOptions{Root: options.Root, Spec: p.Record.Spec, MetricsAddress: options.MetricsAddress, Feed: options.Feed}, p, lock.Identity)
 }
 
 // begin returns the cluster as the loop is to find it.
@@ -240,17 +240,4 @@ func (c Cluster) dropRestoreData(r record.Record) {
 	if r.Done(steps.Etcd.Name()) {
 		_ = os.RemoveAll(c.Dir.Restore()) // the next run tries again
 	}
-}
-
-// runUp runs the loop for a cluster whose lock is held under that identity.
-func (p prepared) runUp(ctx context.Context, options UpOptions, identity string) error {
-	logFile, err := os.OpenFile(p.Dir.Log(), os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
-	if err != nil {
-		return fmt.Errorf("open the log: %w", err)
-	}
-	defer logFile.Close()
-	run := &upRun{UpOptions: options, prepared: p, identity: identity, log: slog.New(slog.NewTextHandler(logFile, nil))}
-	run.servers.Log = run.log
-	defer run.servers.Close()
-	return run.run(ctx)
 }
