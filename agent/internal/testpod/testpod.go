@@ -7,25 +7,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"net"
-	"net/http"
-	"net/url"
 	"os"
 	"sync"
-	"time"
 
 	"github.com/furrow-dev/furrow/protocol"
 )
 
-const (
-	// payloadBytes takes many full-sized packets, so that a path that loses only those fails.
-	payloadBytes = 64 << 10
-	// A fetch is tried for fetchPatience, since a new Service takes a moment to reach each node.
-	fetchPatience = 10 * time.Second
-	fetchTimeout  = 3 * time.Second
-	fetchRetry    = 250 * time.Millisecond
-)
+// payloadBytes takes many full-sized packets, so that a path that loses only those fails.
+const payloadBytes = 64 << 10
 
 // Run does a job on each argument after the token, side by side.
 func Run(ctx context.Context, job string, args []string) error {
@@ -47,55 +36,6 @@ func Run(ctx context.Context, job string, args []string) error {
 	}
 	running.Wait()
 	return errors.Join(failures...)
-}
-
-func serve(ctx context.Context, address string, payload []byte) error {
-	server := &http.Server{
-		Addr: address, ReadHeaderTimeout: fetchTimeout,
-		Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(payload) }),
-	}
-	context.AfterFunc(ctx, func() { server.Close() })
-	if err := server.ListenAndServe(); !errors.Is(err, http.ErrServerClosed) {
-		return err
-	}
-	return nil
-}
-
-func fetch(ctx context.Context, address string, payload []byte) error {
-	client := &http.Client{Timeout: fetchTimeout, Transport: &http.Transport{DisableKeepAlives: true}}
-	patience, cancel := context.WithTimeout(ctx, fetchPatience)
-	defer cancel()
-	for {
-		err := fetchOnce(client, address, payload)
-		if err == nil {
-			return nil
-		}
-		select {
-		case <-patience.Done():
-			return err
-		case <-time.After(fetchRetry):
-		}
-	}
-}
-
-func fetchOnce(client *http.Client, address string, payload []byte) error {
-	response, err := client.Get("http://" + address)
-	if failure, ok := errors.AsType[*url.Error](err); ok && failure.Timeout() {
-		return errors.New("no answer")
-	} else if cause, ok := errors.AsType[*net.OpError](err); ok {
-		return cause.Err
-	} else if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(response.Body, int64(len(payload))+1))
-	if err != nil {
-		return fmt.Errorf("the answer broke off after %d of %d bytes", len(body), len(payload))
-	}
-	if !bytes.Equal(body, payload) {
-		return fmt.Errorf("something else answers there, with %s", response.Status)
-	}
-	return nil
 }
 
 func write(_ context.Context, path string, payload []byte) error {

@@ -2,6 +2,7 @@ package testpod
 
 import (
 	"context"
+	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -30,13 +31,22 @@ func TestFetchNamesEachAddressThatFails(t *testing.T) {
 		t.Fatalf("fetch from a test pod: %v", err)
 	}
 
+	response, err := (&http.Client{Transport: &http.Transport{}}).Get("http://" + ours)
+	if err != nil {
+		t.Fatalf("a real HTTP client: %v", err)
+	}
+	defer response.Body.Close()
+	if body, err := io.ReadAll(response.Body); err != nil || len(body) < payloadBytes || !strings.HasPrefix(string(body), "token\n") {
+		t.Errorf("a real HTTP client got %d bytes (%v), want the token and the payload", len(body), err)
+	}
+
 	stranger := httptest.NewServer(http.NotFoundHandler())
 	defer stranger.Close()
 	other := stranger.Listener.Addr().String()
 	brief, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
-	err := Run(brief, "fetch", []string{"token", closed, ours, other})
-	want := closed + ": connect: connection refused\n" + other + ": something else answers there, with 404 Not Found"
+	err = Run(brief, "fetch", []string{"token", closed, ours, other})
+	want := closed + ": connect: connection refused\n" + other + ": something else answers there, with \"HTTP/1.0 404 Not Found\""
 	if err == nil || err.Error() != want {
 		t.Errorf("fetch: got %v, want %s", err, want)
 	}

@@ -165,7 +165,8 @@ func podTrouble(k snapshot.Kubernetes, namespace, name string) (evidence []findi
 
 func lastWarning(k snapshot.Kubernetes, namespace, name string) []finding.Evidence {
 	for _, event := range slices.Backward(k.Warnings) {
-		if event.Namespace == namespace && event.Name == name {
+		// Whether a pod still waits for the scheduler is in its own status.
+		if event.Namespace == namespace && event.Name == name && event.Reason != "FailedScheduling" {
 			return []finding.Evidence{finding.Seen(byKubernetes, event.At, "%s %s: %s: %s", event.Kind, name, event.Reason, event.Message)}
 		}
 	}

@@ -35,6 +35,10 @@ func (r *run) checkVolume(ctx context.Context) (string, error) {
 	if _, err := r.kube.Typed.CoreV1().PersistentVolumeClaims(r.space.name).Create(ctx, newClaim(), metav1.CreateOptions{}); err != nil {
 		return "", refused("claim", err)
 	}
+	// A pod that waits for its volume could not tell that its image is too old.
+	if _, err := r.servers.get(ctx, r.startServers); errors.As(err, new(skip)) {
+		return "", err
+	}
 	writer, reader := nodes[0], nodes[len(nodes)-1]
 	if err := r.useVolume(ctx, protocol.TestPodWrite, writer); err != nil {
 		return "", err
