@@ -65,7 +65,7 @@ func (a Addon) Unready(k snapshot.Kubernetes) string {
 		return a.Name + "'s workloads to be created"
 	}
 	for _, key := range workloads {
-		if waiting := unreadyWorkload(k, key); waiting != "" {
+		if waiting := unreadyWorkload(k, key); waiting != "" && (!a.User || k.Workloads[key].Desired > 0) {
 			return waiting
 		}
 	}

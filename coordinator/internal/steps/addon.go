@@ -37,7 +37,8 @@ func addonStep(addon addons.Addon) Step {
 		if !installed(s, addon) {
 			return installation(s, addon)
 		}
-		if unready := addon.Unready(s.Kubernetes); unready != "" {
+		// A user's workloads may be of any sort, such as updated only on deletion, so only Prove judges them.
+		if unready := addon.Unready(s.Kubernetes); unready != "" && !addon.User {
 			return wait("%s", unready)
 		}
 		return proof(s, addon)
