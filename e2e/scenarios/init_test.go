@@ -54,7 +54,7 @@ func TestInitAndPlan(t *testing.T) {
 	lab.ClearFault("right-missing")
 
 	static := initialized(t, lab, "static", "--addressing", "static", "--first-address", "10.40.0.21/24")
-	if plan := fmt.Sprint(static.Report(0, "plan", "-f", static.File).Changes); !strings.Contains(plan, "nocloud-amd64.qcow2") {
+	if plan := fmt.Sprint(static.Report(0, "plan", "-f", static.File).Changes); !strings.Contains(plan, "create image default/talos-v1-12-1-nocloud-") {
 		t.Errorf("the plan imports no nocloud image: %s", plan)
 	}
 	static.Edit("providerConfig.harvester.imageName: default/image-5rs6d")
