@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/furrow-dev/furrow/coordinator/internal/snapshot"
+	"github.com/furrow-dev/furrow/coordinator/internal/spec"
 )
 
 const kubeVIPPod = "kube-system/kube-vip"
@@ -61,6 +62,14 @@ func TestAddressFaults(t *testing.T) {
 		{name: "kube-vip crashes everywhere", lasts: time.Hour, want: VIPUnclaimed, says: "does not stay up", change: func(a *altered) {
 			a.dropVIP()
 			a.fail(kubeVIPPod, everyPod, "CrashLoopBackOff", "")
+		}},
+		{name: "Talos elects no holder", lasts: time.Hour, want: VIPUnclaimed, says: "Talos's election", change: func(a *altered) {
+			a.Record.Spec.Network.VIPMode = spec.TalosVIP
+			a.dropVIP()
+		}},
+		{name: "two of Talos's holders", lasts: time.Hour, want: VIPSplitBrain, says: "lost etcd", change: func(a *altered) {
+			a.Record.Spec.Network.VIPMode = spec.TalosVIP
+			a.answers(a.Record.Spec.Network.VIP, a.mac(0), a.mac(1))
 		}},
 		{name: "kube-vip's image is missing", lasts: time.Hour, want: ImagePullFailed, change: func(a *altered) {
 			a.dropVIP()

@@ -58,17 +58,30 @@ func (r Record) Renewed(name string) Record {
 // Incarnate gives a node the identity of that incarnation. The UUID, and a MAC that the spec leaves
 // open, are derived, so that every copy of a record gives a node the same ones.
 func (r *Record) Incarnate(name string, incarnation int) {
-	seed := fmt.Appendf(nil, "%s/%s/%d", r.UID, name, incarnation)
-	sum := sha256.Sum256(seed)
-	const locallyAdministeredUnicast = 0x02
-	mac := append(net.HardwareAddr{locallyAdministeredUnicast}, sum[:5]...)
-	node := Node{Incarnation: incarnation, UUID: uuid.NewSHA1(uuid.NameSpaceOID, seed).String(), MAC: mac.String()}
+	node := r.derive(name, incarnation)
 	for _, wanted := range r.Spec.Nodes() {
 		if wanted.Name == name {
 			node.MAC = cmp.Or(wanted.MAC, node.MAC)
 		}
 	}
 	r.Nodes[name] = node
+}
+
+func (r Record) derive(name string, incarnation int) Node {
+	seed := fmt.Appendf(nil, "%s/%s/%d", r.UID, name, incarnation)
+	sum := sha256.Sum256(seed)
+	const locallyAdministeredUnicast = 0x02
+	mac := append(net.HardwareAddr{locallyAdministeredUnicast}, sum[:5]...)
+	return Node{Incarnation: incarnation, UUID: uuid.NewSHA1(uuid.NameSpaceOID, seed).String(), MAC: mac.String()}
+}
+
+// MACs lists those that a node has had last: an agent's probe outlives the machine that answered it.
+func (r Record) MACs(name string) []string {
+	node := r.Nodes[name]
+	if node.Incarnation < 2 {
+		return []string{node.MAC}
+	}
+	return []string{node.MAC, r.derive(name, node.Incarnation-1).MAC}
 }
 
 // IsControlPlane tells by the name, which also works for a node that the spec no longer has.

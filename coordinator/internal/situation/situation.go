@@ -36,9 +36,9 @@ func New(r record.Record, observed snapshot.Snapshot, now time.Time) *Situation 
 		s.index[node.Name] = i
 	}
 	// A node that the spec no longer has still answers for addresses until it is removed.
-	for name, node := range r.Nodes {
-		if !node.Removed {
-			s.byMAC[node.MAC] = name
+	for name := range r.Nodes {
+		for _, mac := range r.MACs(name) {
+			s.byMAC[mac] = name
 		}
 	}
 	return s
