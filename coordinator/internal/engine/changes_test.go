@@ -40,11 +40,11 @@ func TestAProposedSpecIsRefused(t *testing.T) {
 	simulate(t, example(t, "ha"), plan{}, func(s *sim) {
 		s.build()
 		accepted := s.spec
-		s.propose(func() { s.spec.Cluster.ControlPlane.CPU++ })
-		s.awaitRefusal("cluster.controlPlane.cpu")
+		s.propose(func() { s.spec.Cluster.ControlPlane.DiskGB-- })
+		s.awaitRefusal("diskGB")
 		s.with(func() {
-			if got := s.resource.record.Spec.Cluster.ControlPlane.CPU; got != accepted.Cluster.ControlPlane.CPU {
-				s.t.Errorf("the record has %d CPUs", got)
+			if got := s.resource.record.Spec.Cluster.ControlPlane.DiskGB; got != accepted.Cluster.ControlPlane.DiskGB {
+				s.t.Errorf("the record has disks of %d GiB", got)
 			}
 		})
 		s.propose(func() { s.spec = accepted })
@@ -65,12 +65,12 @@ func TestASpecProposedWhileTheStoreFailsIsCarriedOut(t *testing.T) {
 		// The refusal is a finding to save, so the store fails before the next proposal comes.
 		s.propose(func() {
 			s.resource.fullUntil = time.Now().Add(4 * time.Second)
-			s.spec.Cluster.ControlPlane.CPU++
+			s.spec.Cluster.ControlPlane.DiskGB--
 		})
-		s.awaitRefusal("cluster.controlPlane.cpu")
+		s.awaitRefusal("diskGB")
 		time.Sleep(time.Second)
 		s.propose(func() {
-			s.spec.Cluster.ControlPlane.CPU--
+			s.spec.Cluster.ControlPlane.DiskGB++
 			s.movePool()
 		})
 		s.expectReady()

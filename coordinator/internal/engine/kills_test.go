@@ -14,19 +14,29 @@ import (
 
 var (
 	firstSeed = flag.Uint64("seed", 1, "the first seed of TestRandomFaults")
+	stride    = flag.Int("stride", 7, "TestKillWhileOperating kills around every so many writes")
 	seeds     = flag.Uint64("seeds", 30, "how many seeds TestRandomFaults tries")
 )
 
 // TestKillAtEveryWrite builds an HA cluster and changes it, once to list the writes and then twice for each.
 func TestKillAtEveryWrite(t *testing.T) {
-	wanted := example(t, "ha")
+	killAtEach(t, example(t, "ha"), (*sim).buildAndChange, 0, 1)
+}
+
+// TestKillWhileOperating does the same from the first roll on, at every stride-th write.
+func TestKillWhileOperating(t *testing.T) {
+	killAtEach(t, small(t), (*sim).operate, len(simulate(t, small(t), plan{}, (*sim).build)), *stride)
+}
+
+func killAtEach(t *testing.T, wanted spec.Spec, whole func(*sim), first, stride int) {
+	t.Helper()
 	built := len(simulate(t, wanted, plan{}, (*sim).build))
-	clean := simulate(t, wanted, plan{}, (*sim).buildAndChange)
+	clean := simulate(t, wanted, plan{}, whole)
 	survived := 0
-	for n, write := range clean {
-		script := (*sim).build
+	for n := first; n < len(clean); n += stride {
+		write, script := clean[n], (*sim).build
 		if n >= built {
-			script = (*sim).buildAndChange
+			script = whole
 		}
 		for _, kill := range []fate{killBefore, killAfter} {
 			at := plan{fate: func(i int, _ string) fate { return map[int]fate{n: kill}[i] }}
@@ -57,7 +67,7 @@ func TestRandomFaults(t *testing.T) {
 	shapes := []struct {
 		spec   spec.Spec
 		script func(*sim)
-	}{{example(t, "ha"), (*sim).buildAndChange}, {example(t, "single-node"), (*sim).build}, {daemonSet, (*sim).build}}
+	}{{example(t, "ha"), (*sim).buildAndChange}, {example(t, "single-node"), (*sim).build}, {daemonSet, (*sim).build}, {small(t), (*sim).operate}}
 	counts, total := map[fate]int{}, 0
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 		passed := t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {

@@ -1,12 +1,14 @@
 package engine_test
 
 import (
+	"fmt"
 	"net/netip"
 	"reflect"
 	"slices"
 	"time"
 
 	"github.com/furrow-dev/furrow/coordinator/internal/addons"
+	"github.com/furrow-dev/furrow/coordinator/internal/situation"
 	"github.com/furrow-dev/furrow/coordinator/internal/snapshot"
 	"github.com/furrow-dev/furrow/coordinator/internal/spec"
 	"github.com/furrow-dev/furrow/coordinator/internal/steps"
@@ -26,7 +28,7 @@ func (s *sim) look() {
 		now.Nodes[m.Name] = snapshot.Node{Talos: s.seeTalos(m), Agent: s.seeAgent(m)}
 	}
 	if state, ok := s.coordinatorState(); ok && s.lease.Owner == harvester.OwnerWorkstation {
-		now.Standby = snapshot.Standby{Answering: true, Unreached: state.Situation().Unreached()}
+		now.Standby = snapshot.Standby{Answering: true, DeployedAt: s.deployedAt, Unreached: state.Situation().Unreached()}
 	}
 	if len(s.sights) == 0 || !reflect.DeepEqual(now, s.sights[len(s.sights)-1].Snapshot) {
 		s.sights = append(s.sights, sight{time.Now(), now})
@@ -53,12 +55,15 @@ func (p *process) observe() {
 	source("harvester", p.startedAt, func(b *snapshot.Snapshot, seen snapshot.Snapshot) { b.Harvester = seen.Harvester })
 	source("standby", p.startedAt, func(b *snapshot.Snapshot, seen snapshot.Snapshot) { b.Standby = seen.Standby })
 	source("kubernetes", p.followed["kubernetes"], func(b *snapshot.Snapshot, seen snapshot.Snapshot) { b.Kubernetes = seen.Kubernetes })
-	for _, m := range p.machines {
-		source("talos/"+m.Name, p.followed[m.Name], func(b *snapshot.Snapshot, seen snapshot.Snapshot) {
-			b.Nodes[m.Name] = snapshot.Node{Talos: seen.Nodes[m.Name].Talos, Agent: b.Nodes[m.Name].Agent}
+	for name, since := range p.followed {
+		if name == "kubernetes" {
+			continue
+		}
+		source("talos/"+name, since, func(b *snapshot.Snapshot, seen snapshot.Snapshot) {
+			b.Nodes[name] = snapshot.Node{Incarnation: p.incarnations[name], Talos: seen.Nodes[name].Talos, Agent: b.Nodes[name].Agent}
 		})
-		source("agent/"+m.Name, p.followed[m.Name], func(b *snapshot.Snapshot, seen snapshot.Snapshot) {
-			b.Nodes[m.Name] = snapshot.Node{Talos: b.Nodes[m.Name].Talos, Agent: seen.Nodes[m.Name].Agent}
+		source("agent/"+name, since, func(b *snapshot.Snapshot, seen snapshot.Snapshot) {
+			b.Nodes[name] = snapshot.Node{Incarnation: p.incarnations[name], Talos: b.Nodes[name].Talos, Agent: seen.Nodes[name].Agent}
 		})
 	}
 	if len(changes) > 0 {
@@ -71,15 +76,30 @@ func (p *process) observe() {
 }
 
 func (s *sim) seeHarvester() harvester.State {
-	state := harvester.State{Synced: true, Lease: s.lease, VMs: map[string]harvester.VM{}}
+	state := harvester.State{Synced: !s.harvesterAway, Lease: s.lease, VMs: map[string]harvester.VM{}}
 	for _, m := range s.machines {
 		vm := harvester.VM{UID: m.uid, Incarnation: m.identity.Incarnation, Ours: true, OwnerUID: m.owner, Status: "Starting"}
-		if m.up() || m.secrets != "" {
+		defined, running := situation.Node{Node: m.Node}.Machine(), situation.Node{Node: m.Node}.Machine()
+		defined.CPU = m.defined
+		vm.Size, vm.RunningSize, vm.Disks = sizeOf(defined), sizeOf(running), disksOf(running)
+		if !m.off && (m.up() || m.secrets != "") {
 			vm.Status, vm.Running, vm.GuestAgent, vm.Addresses = "Running", true, true, []netip.Addr{m.address}
 		}
 		state.VMs[m.Name] = vm
 	}
 	return state
+}
+
+func sizeOf(m harvester.Machine) harvester.Size {
+	return harvester.Size{CPU: m.CPU, MemoryMiB: m.MemoryMiB}
+}
+
+func disksOf(m harvester.Machine) (disks []harvester.DiskSize) {
+	for _, disk := range append(m.Disks, harvester.Disk{Serial: "root", SizeGiB: m.RootGiB}) {
+		bytes := int64(disk.SizeGiB) << 30
+		disks = append(disks, harvester.DiskSize{Serial: disk.Serial, DefinedBytes: bytes, RequestedBytes: bytes, ActualBytes: bytes})
+	}
+	return disks
 }
 
 func (s *sim) seeTalos(m *machine) snapshot.Talos {
@@ -88,7 +108,7 @@ func (s *sim) seeTalos(m *machine) snapshot.Talos {
 	}
 	talos := snapshot.Talos{
 		Address: m.address, Access: snapshot.TalosMaintenance, Identity: snapshot.IdentityMatches,
-		System: s.seeSystem(m), SystemDisk: "/dev/vda",
+		System: s.seeSystem(m), SystemDisk: "/dev/vda", Version: m.talos,
 	}
 	if m.running() {
 		talos.Access, talos.Mirrors, talos.PodImages = snapshot.TalosOurs, m.mirrors, m.podImages
@@ -96,7 +116,7 @@ func (s *sim) seeTalos(m *machine) snapshot.Talos {
 	}
 	for _, other := range s.machines {
 		if m.etcd > 0 && !m.learner && other.etcd == m.etcd {
-			talos.Etcd.Members = append(talos.Etcd.Members, snapshot.EtcdMember{Hostname: other.Name, Learner: other.learner})
+			talos.Etcd.Members = append(talos.Etcd.Members, snapshot.EtcdMember{ID: uint64(other.address.As4()[3]), Hostname: other.Name, Learner: other.learner})
 		}
 	}
 	return talos
@@ -111,11 +131,11 @@ func (s *sim) seeSystem(m *machine) snapshot.System {
 	if !m.running() {
 		return system
 	}
-	system.TimeSynced = true
+	system.TimeSynced, system.Stage = true, "running"
 	system.Services = map[string]snapshot.Service{"kubelet": {State: "Running"}, "ext-iscsid": {State: "Running"}}
 	switch {
 	case m.etcd > 0:
-		system.Services["etcd"] = snapshot.Service{State: "Running"}
+		system.Services["etcd"] = snapshot.Service{State: "Running", Healthy: !m.learner}
 	case m.gaveUp:
 		system.Services["etcd"] = snapshot.Service{State: "Failed"}
 	case m.Role == spec.ControlPlane:
@@ -172,7 +192,9 @@ func (s *sim) seeKubernetes() snapshot.Kubernetes {
 	}
 	_, hasCNI := s.installed[addons.Cilium]
 	for _, m := range slices.DeleteFunc(slices.Clone(s.machines), func(m *machine) bool { return !m.registered }) {
-		node := snapshot.KubeNode{Ready: hasCNI && m.up(), Schedulable: m.Schedulable}
+		node := snapshot.KubeNode{Ready: hasCNI && m.up(), Schedulable: m.Schedulable, Cordoned: m.cordoned, Held: m.held}
+		node.BootID, node.KubeletVersion = fmt.Sprint(m.uid, "/", m.reported), "v"+m.kubelet
+		k.Pods = append(k.Pods, m.staticPods(m.up())...)
 		if m.labelled {
 			node.Labels = map[string]string{"node.longhorn.io/create-default-disk": "config"}
 		}

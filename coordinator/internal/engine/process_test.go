@@ -55,8 +55,8 @@ type process struct {
 	asking     chan struct{}
 	holding    bool
 	// followed is since when each source has been observed, and shown which sight of it the board has.
-	followed map[string]time.Time
-	shown    map[string]int
+	followed            map[string]time.Time
+	shown, incarnations map[string]int
 }
 
 // newProcess starts a process. The caller ends it with exit.
@@ -64,7 +64,7 @@ func (s *sim) newProcess(side harvester.Owner, identity string, d *disk) *proces
 	p := &process{
 		sim: s, side: side, identity: identity, disk: d, feed: status.NewFeed(), specs: make(chan spec.Spec, 8), startedAt: time.Now(),
 		board:  snapshot.NewBoard(snapshot.Local{Side: side, Acting: true, Registry: netip.MustParseAddrPort(workstationRegistry)}),
-		asking: make(chan struct{}, 1), followed: map[string]time.Time{}, shown: map[string]int{},
+		asking: make(chan struct{}, 1), followed: map[string]time.Time{}, shown: map[string]int{}, incarnations: map[string]int{},
 	}
 	p.ctx, p.kill = context.WithCancel(s.ctx)
 	s.mu.Lock()
@@ -167,10 +167,10 @@ func (s *sim) upUntilDone(d *disk) {
 	})
 }
 
-// keepCoordinator runs the in-cluster coordinator. When one dies, that of the next control plane leads.
+// keepCoordinator runs the in-cluster coordinator. When one dies, another leads.
 func (s *sim) keepCoordinator() {
-	for term := 0; sleep(s.ctx, restartTime); term++ {
-		p := s.newProcess(harvester.OwnerCluster, fmt.Sprint("coordinator ", term%s.spec.Cluster.ControlPlane.Replicas), s.resource)
+	for sleep(s.ctx, restartTime) {
+		p := s.newProcess(harvester.OwnerCluster, "the coordinator", s.resource)
 		s.with(p.readResource)
 		r, secrets, err := p.Load(p.ctx)
 		if p.secrets = secrets; err == nil {
@@ -184,8 +184,8 @@ func (s *sim) keepCoordinator() {
 }
 
 func (p *process) readResource() {
-	approved := p.approved
-	p.board.Update(func(s *snapshot.Snapshot) { s.Local.ApprovedRemovals = approved })
+	approvals := snapshot.Approvals{ApprovedRemovals: p.approved, ApprovedReplacements: p.replaced}
+	p.board.Update(func(s *snapshot.Snapshot) { s.Local.Approvals = approvals })
 	p.specs <- p.spec
 }
 

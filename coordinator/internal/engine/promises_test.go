@@ -156,14 +156,17 @@ func TestPassedGatesStayPassed(t *testing.T) {
 		written := 0
 		s.with(func() {
 			written = len(s.writes)
-			s.machines, s.installed = s.machines[:1], map[string]installed{}
+			s.installed = map[string]installed{}
+			for _, m := range s.machines[1:] {
+				m.off = true
+			}
 		})
 		time.Sleep(time.Minute)
 		s.with(func() {
 			state, _ := s.coordinatorState()
 			made := slices.DeleteFunc(slices.Clone(s.writes[written:]), func(w attempt) bool { return strings.HasPrefix(w.Name, "save") })
 			if state.Report.Phase != status.Ready || len(made) > 0 {
-				s.t.Errorf("with VMs and addons gone the phase is %s and it wrote %v, want Ready and nothing", state.Report.Phase, made)
+				s.t.Errorf("with VMs off and addons gone the phase is %s and it wrote %v, want Ready and nothing", state.Report.Phase, made)
 			}
 		})
 	})

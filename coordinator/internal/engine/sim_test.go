@@ -33,12 +33,13 @@ type sim struct {
 	mu sync.Mutex
 	site
 	workstation, resource *disk
-	// approved lists the VMs whose removal the resource approves.
-	approved []string
-	sights   []sight
-	live     []*process
-	lives    int
-	writes   []attempt
+	// approved lists the VMs whose removal the resource approves, replaced those whose replacement it asks for, and
+	// lost those that may go unasked.
+	approved, replaced, lost []string
+	sights                   []sight
+	live                     []*process
+	lives                    int
+	writes                   []attempt
 	// findings holds each kind that any process has shown.
 	findings map[finding.Code]finding.Finding
 }
@@ -55,6 +56,7 @@ func example(t *testing.T, name string) spec.Spec {
 	if err != nil {
 		t.Fatal(err)
 	}
+	file.Spec.Addons.Platform.Type = spec.None
 	return file.Spec
 }
 
@@ -189,13 +191,15 @@ func (s *sim) expectReady() {
 	})
 	s.with(func() {
 		s.checkMachines()
+		s.checkSoftware()
 		s.checkCluster()
 	})
 }
 
 func (s *sim) checkMachines() {
-	if want := len(s.spec.Nodes()) + len(s.approved); s.made != want || s.removed != len(s.approved) || len(s.orphans) > 0 {
-		s.t.Errorf("%d VMs were made and %d removed, leaving the Nodes %v; want %d and %d", s.made, s.removed, s.orphans, want, len(s.approved))
+	gone := len(s.approved) + len(s.replaced) + len(s.lost)
+	if want := len(s.spec.Nodes()) + gone; s.made != want || s.removed != gone || len(s.orphans) > 0 {
+		s.t.Errorf("%d VMs were made and %d removed, leaving the Nodes %v; want %d and %d", s.made, s.removed, s.orphans, want, gone)
 	}
 	if s.etcdClusters != 1 {
 		s.t.Errorf("%d etcd clusters were started", s.etcdClusters)
@@ -205,7 +209,7 @@ func (s *sim) checkMachines() {
 			s.t.Errorf("%s has %q, the workstation %q and the cluster %q", m.Name, m.secrets, s.workstation.secrets.Talos, s.resource.secrets.Talos)
 		}
 		if !m.registered || m.Role == spec.ControlPlane && m.etcd != 1 || len(m.Volumes) > 0 && !m.labelled {
-			s.t.Errorf("%s has not joined in full: %+v", m.Name, m)
+			s.t.Errorf("%s has not joined in full: registered %t, in etcd %d, labelled %t", m.Name, m.registered, m.etcd, m.labelled)
 		}
 		if slices.Contains(m.mirrors, "https://"+workstationRegistry) {
 			s.t.Errorf("%s still pulls from the workstation", m.Name)

@@ -33,9 +33,13 @@ type site struct {
 	vipBlocked      bool
 	agentsDeployed  bool
 	standbyDeployed bool
+	deployedAt      int64
 	// made and removed count VMs, and orphans are the Nodes of removed ones.
 	made, removed int
 	orphans       []string
+	// unbootable is a Talos version from which a machine falls back.
+	unbootable    string
+	harvesterAway bool
 }
 
 type installed struct {
@@ -64,14 +68,25 @@ type machine struct {
 	etcd            int
 	learner, gaveUp bool
 
+	// expelled is a member that was removed, whose data keeps it from joining again.
+	expelled bool
+
 	registered, labelled, drained bool
+
+	software
+	// defined is the CPUs that the VM gets at its next start.
+	defined int
+	// boots counts reboots of every cause, and reported is the count that its kubelet last told.
+	boots, reported     int
+	off, cordoned, held bool
 }
 
-func (m *machine) up() bool { return !time.Now().Before(m.upAt) }
+func (m *machine) up() bool { return !m.off && !time.Now().Before(m.upAt) }
 
 func (m *machine) running() bool { return m.up() && m.secrets != "" }
 
 func (m *machine) reboot() {
+	m.boots++
 	m.upAt, m.bootstrapAt, m.gaveUp = time.Now().Add(bootTime), time.Time{}, false
 }
 
@@ -103,6 +118,7 @@ func (s *site) createVM(node spec.Node, r record.Record) {
 	s.made++
 	s.machines = append(s.machines, &machine{
 		Node: node, uid: fmt.Sprint("vm-", s.made), identity: r.Nodes[node.Name], owner: r.UID, upAt: time.Now().Add(bootTime),
+		software: software{talos: imageTalos}, defined: node.CPU,
 		address: netip.AddrFrom4([4]byte{10, 40, 0, byte(100 + s.made)}),
 	})
 }
@@ -127,7 +143,8 @@ func (s *site) advance(imagesServed bool) {
 		}
 		m.pulled = m.pulled || imagesServed && (len(m.podImages) > 0 || s.agentsDeployed && m.registered)
 		m.registered = m.registered || m.etcd > 0 || s.vipHolder() != nil
-		if m.Role == spec.ControlPlane {
+		m.reported = m.boots
+		if m.Role == spec.ControlPlane && !m.expelled {
 			s.advanceEtcd(m)
 		}
 	}

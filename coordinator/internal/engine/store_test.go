@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"maps"
 	"time"
 
 	"github.com/furrow-dev/furrow/coordinator/internal/record"
@@ -27,14 +28,14 @@ func (d *disk) holds(r record.Record) bool {
 	return string(stored) == string(other)
 }
 
-// replace stores a record, and checks that it forgets nothing. A new spec may reopen steps.
+// replace stores a record, and checks that it forgets nothing. A new spec or machine may reopen steps.
 func (s *sim) replace(d *disk, next record.Record) {
 	last := d.record
 	if last.Revision > 0 && last.UID != next.UID || last.Bootstrap.Latched && !next.Bootstrap.Latched {
 		s.t.Errorf("%s lost its cluster's UID or its latch", d.name)
 	}
 	for step := range last.Steps {
-		if last.Done(step) && !next.Done(step) && step != steps.Preflight.Name() && len(spec.Changes(last.Spec, next.Spec)) == 0 {
+		if last.Done(step) && !next.Done(step) && step != steps.Preflight.Name() && len(spec.Changes(last.Spec, next.Spec)) == 0 && maps.Equal(last.Nodes, next.Nodes) {
 			s.t.Errorf("%s reopened step %s", d.name, step)
 		}
 	}

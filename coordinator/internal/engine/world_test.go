@@ -27,6 +27,13 @@ func (p *process) Follow(s *situation.Situation, _ steps.Graph) {
 	}
 	follow("kubernetes", s.Record.Configuring)
 	for _, node := range s.Nodes {
+		if known := p.incarnations[node.Name]; known != node.Record.Incarnation {
+			p.incarnations[node.Name] = node.Record.Incarnation
+			delete(p.followed, node.Name)
+			delete(p.shown, "talos/"+node.Name)
+			delete(p.shown, "agent/"+node.Name)
+			p.board.SetIncarnation(node.Name, node.Record.Incarnation)
+		}
 		follow(node.Name, node.Address.IsValid())
 	}
 }
@@ -209,10 +216,10 @@ func (p *process) writesOf(s *situation.Situation, graph steps.Graph, action ste
 		})}
 	case steps.LabelStorage:
 		return []outsideWrite{kube("", func() { p.machine(action.Subject).labelled = true })}
-	case steps.Drain:
-		return []outsideWrite{kube("", func() { p.remove(action) })}
-	case steps.DeleteVM:
-		return []outsideWrite{{action.Key(), func() error { p.remove(action); return nil }}}
+	case steps.Drain, steps.LeaveEtcd, steps.DeleteVM:
+		return []outsideWrite{{action.Key(), func() error { return p.retire(action) }}}
+	case steps.SyncManifests:
+		return []outsideWrite{kube("", func() {})}
 	case steps.DeleteNode:
 		return []outsideWrite{kube("", func() {
 			p.orphans = slices.DeleteFunc(p.orphans, func(name string) bool { return name == action.Subject })
@@ -220,26 +227,11 @@ func (p *process) writesOf(s *situation.Situation, graph steps.Graph, action ste
 	case steps.DeployAgents:
 		return []outsideWrite{kube("", func() { p.agentsDeployed = true })}
 	case steps.DeployStandby:
-		return []outsideWrite{copyRecord, kube(": pods", func() { p.standbyDeployed = true })}
+		return []outsideWrite{copyRecord, kube(": pods", func() { p.standbyDeployed, p.deployedAt = true, s.Record.Epoch })}
 	case steps.HandOver:
 		return []outsideWrite{copyRecord, {"transfer the Lease", p.transfer}}
 	}
 	return []outsideWrite{{action.Key(), func() error { return p.onMachine(s, action) }}}
-}
-
-func (p *process) remove(action steps.Action) {
-	m := p.machine(action.Subject)
-	switch {
-	case m == nil:
-	case !slices.Contains(p.approved, m.uid) || action.Verb == steps.DeleteVM && !m.drained:
-		p.t.Errorf("%s came without an approval, or before the drain", action.Key())
-	case action.Verb == steps.Drain:
-		m.drained = true
-	default:
-		p.machines = slices.DeleteFunc(p.machines, func(o *machine) bool { return o == m })
-		p.orphans = append(p.orphans, m.Name)
-		p.removed++
-	}
 }
 
 func (p *process) transfer() error {
@@ -266,6 +258,8 @@ func (p *process) onMachine(s *situation.Situation, action steps.Action) error {
 	case steps.Configure:
 		if m.secrets == "" {
 			m.secrets = string(p.secrets.Talos)
+			m.held = s.Record.NeedsUpgrade(m.talos, "")
+			p.configure(m, s.Spec)
 			m.setImages(s, node)
 			m.reboot()
 		}
@@ -277,7 +271,7 @@ func (p *process) onMachine(s *situation.Situation, action steps.Action) error {
 		m.reboots++
 		m.reboot()
 	default:
-		p.t.Errorf("the simulation does not know %s", action.Key())
+		return p.onRunning(s, m, action)
 	}
 	return nil
 }
