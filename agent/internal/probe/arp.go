@@ -82,9 +82,11 @@ func (p *arpProber) plan(ctx context.Context) {
 		} else if target == nil || target.socket != socket {
 			target = &arpTarget{address: address, socket: socket, listeningSince: now}
 		}
-		target.interval = arpSeldom
+		target.interval, target.idleInterval = arpSeldom, 0
 		if i == 0 {
 			target.interval = arpOften
+		} else if i > arpFew {
+			target.idleInterval = arpRarely
 		}
 		targets[address], used[socket] = target, true
 	}

@@ -21,21 +21,26 @@ const (
 	// arpOften is the gap for the first address of an order, the VIP, and arpSeldom for the rest.
 	arpOften  = time.Second
 	arpSeldom = 3 * time.Second
+	// arpRarely is the gap for an address that nobody has, beyond the first arpFew. A large pool would
+	// otherwise cost the whole VLAN 85 broadcasts a second.
+	arpRarely = 3 * arpSeldom
+	arpFew    = 32
 	// maxMACs bounds the answers kept for one address.
 	maxMACs = 8
 )
 
 // arpTarget decides when to probe one address and what the answers mean. Times are uptimes.
 type arpTarget struct {
-	address  netip.Addr
-	interval time.Duration
+	address netip.Addr
+	// interval is the gap while somebody answers, and idleInterval while nobody does.
+	interval, idleInterval time.Duration
 	// socket is nil when failure says why the address cannot be probed.
 	socket  *arpSocket
 	failure string
 
-	due     time.Duration
-	sent    int
-	settled bool
+	due, probedAt time.Duration
+	sent          int
+	settled       bool
 	// unanswered counts, for each MAC, the probes since it last answered.
 	unanswered     map[string]int
 	listeningSince time.Duration
@@ -48,7 +53,7 @@ type arpTarget struct {
 func (t *arpTarget) advance(now time.Duration) bool {
 	changed := !t.settled && t.sent >= arpTries
 	t.settled = t.settled || changed
-	t.sent++
+	t.sent, t.probedAt = t.sent+1, now
 	doubt := !t.settled
 	for mac, count := range t.unanswered {
 		if count >= arpTries {
@@ -60,7 +65,11 @@ func (t *arpTarget) advance(now time.Duration) bool {
 		doubt = doubt || count > 0
 	}
 	// Multiples of the interval, so that all targets share one wake-up.
-	t.due = now.Truncate(t.interval) + t.interval
+	interval := t.interval
+	if len(t.unanswered) == 0 {
+		interval = max(interval, t.idleInterval)
+	}
+	t.due = now.Truncate(interval) + interval
 	if doubt {
 		t.due = now + arpRetry
 	}
@@ -77,6 +86,7 @@ func (t *arpTarget) answered(mac string) bool {
 		t.unanswered = map[string]int{}
 	}
 	t.unanswered[mac] = 0
+	t.due = min(t.due, t.probedAt.Truncate(t.interval)+t.interval)
 	return !known
 }
 

@@ -8,12 +8,12 @@ import (
 	"time"
 )
 
-// holderTimeline probes for ten seconds an address whose holder answers when told to, and returns
+// holderTimeline probes for twenty seconds an address whose holder answers when told to, and returns
 // each new verdict with its time.
-func holderTimeline(answers func(probe int, now time.Duration) bool) string {
-	target := &arpTarget{interval: arpOften, socket: &arpSocket{}}
+func holderTimeline(target arpTarget, answers func(probe int, now time.Duration) bool) string {
+	target.socket = &arpSocket{}
 	timeline, last := "", ""
-	for probe := 0; target.due < 10*time.Second; probe++ {
+	for probe := 0; target.due < 20*time.Second; probe++ {
 		now := target.due
 		target.advance(now)
 		if answers(probe, now) {
@@ -38,14 +38,22 @@ func TestARPVerdicts(t *testing.T) {
 		"the holder leaves":         {func(_ int, now time.Duration) bool { return now <= 3*time.Second }, "600ms [mac];5.4s [];"},
 		"a holder comes":            {func(_ int, now time.Duration) bool { return now > 3*time.Second }, "600ms [];4s [mac];"},
 	} {
-		if got := holderTimeline(test.answers); got != test.want {
+		if got := holderTimeline(arpTarget{interval: arpOften}, test.answers); got != test.want {
 			t.Errorf("%s: got %q, want %q", name, got, test.want)
 		}
 	}
 }
 
+func TestARPWatchesARareAddressCloselyOnceItIsHeld(t *testing.T) {
+	held := func(_ int, now time.Duration) bool { return now > time.Second && now < 10*time.Second }
+	got := holderTimeline(arpTarget{interval: arpSeldom, idleInterval: arpRarely}, held)
+	if want := "600ms [];9s [mac];15.4s [];"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestARPKeepsFewAnswers(t *testing.T) {
-	target := &arpTarget{socket: &arpSocket{}, settled: true}
+	target := &arpTarget{interval: arpOften, socket: &arpSocket{}, settled: true}
 	for i := range 1000 {
 		target.answered(fmt.Sprint(i))
 	}

@@ -33,15 +33,13 @@ const (
 func Mounts(ctx context.Context, board *report.Board, stateDir, volumeDir string) error {
 	wake, failed := make(chan struct{}, 1), make(chan error, 1)
 	go func() { failed <- watchMountTable(ctx, wake) }()
-	ticker := time.NewTicker(spaceInterval)
-	defer ticker.Stop()
 	timers := map[mounted]*syncTimer{}
 	for {
 		select {
 		case err := <-failed:
 			return err
 		case <-wake:
-		case <-ticker.C:
+		case <-time.After(board.Until(spaceInterval)):
 		}
 		table, err := os.ReadFile(mountTable)
 		if err != nil {

@@ -38,15 +38,13 @@ const (
 // fragmented. A healthy path costs one ping.
 func PathMTU(ctx context.Context, board *report.Board, orders *state.Orders, node string) {
 	ordered := orders.Follow(ctx)
-	ticker := time.NewTicker(mtuInterval)
-	defer ticker.Stop()
 	order := &state.Order{}
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case order = <-ordered:
-		case <-ticker.C:
+		case <-time.After(board.Until(mtuInterval)):
 		}
 		current, _ := board.Get()
 		var paths []*agentv1.Path

@@ -22,7 +22,7 @@ type serverConfig struct {
 	resolvers, timeServers []string
 }
 
-// followServers calls round whenever the node's servers change, and after the delay that it
+// followServers calls round whenever the node's servers change, and at the interval that it
 // returns. While the Talos API is away, the last known servers stand.
 func followServers(ctx context.Context, board *report.Board, round func(serverConfig) time.Duration) {
 	sections := report.Follow(ctx, board, (*agentv1.Report).GetTalos)
@@ -43,7 +43,7 @@ func followServers(ctx context.Context, board *report.Board, round func(serverCo
 			}
 			config = next
 		}
-		again = time.After(round(config))
+		again = time.After(board.Until(round(config)))
 	}
 }
 

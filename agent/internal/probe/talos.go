@@ -23,7 +23,7 @@ import (
 )
 
 const (
-	talosRedial  = 500 * time.Millisecond
+	talosRedial  = time.Second
 	talosTimeout = 10 * time.Second
 )
 
@@ -36,7 +36,7 @@ func Talos(ctx context.Context, board *report.Board, address, hostname string, r
 			return
 		}
 		board.Post(&agentv1.Report{Talos: &agentv1.Talos{Error: text(status.Convert(err).Message())}})
-		sleep(ctx, talosRedial)
+		sleep(ctx, board.Until(talosRedial))
 	}
 }
 

@@ -24,6 +24,10 @@ func NewBoard() *Board { return &Board{started: time.Now()} }
 // Uptime is the clock of every moment in the report.
 func (b *Board) Uptime() time.Duration { return time.Since(b.started) }
 
+// Until is the time to the next multiple of interval on that clock. Waking up is most of an idle agent's
+// cost, so all that recurs waits for such a moment, and shares one wake-up.
+func (b *Board) Until(interval time.Duration) time.Duration { return interval - b.Uptime()%interval }
+
 // Get returns the report, and a channel that is closed when it next changes.
 func (b *Board) Get() (*agentv1.Report, <-chan struct{}) { return b.current.Get() }
 

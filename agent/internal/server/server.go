@@ -85,7 +85,7 @@ func (s *Server) Watch(stream agentv1.AgentService_WatchServer) error {
 			return err
 		}
 		sent = current
-		heartbeat.Reset(protocol.HeartbeatInterval)
+		heartbeat.Reset(s.Board.Until(protocol.HeartbeatInterval))
 		select {
 		case <-changed:
 		case <-heartbeat.C:

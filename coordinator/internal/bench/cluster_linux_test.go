@@ -46,9 +46,9 @@ func grownCluster(tb testing.TB, nodes int) (state status.State) {
 	})
 	r.Spec.Cluster.Workers.Replicas += nodes - len(recorded)
 	for i, node := range r.Spec.Nodes()[len(recorded):] {
-		address := netip.AddrFrom4([4]byte{198, 18, byte(i / 250), byte(1 + i%250)})
+		address := netip.AddrFrom4([4]byte{10, 40, byte(1 + i/250), byte(1 + i%250)})
 		rename := strings.NewReplacer(
-			model, node.Name, old.Address.String(), address.String(),
+			model, node.Name, old.Address.String()+"/24", address.String()+"/16", old.Address.String(), address.String(),
 			old.MAC, fmt.Sprintf("02:00:00:00:%02x:%02x", i>>8, i&255), old.UUID, fmt.Sprintf("%08x%s", i, old.UUID[8:]),
 		)
 		r.Nodes[node.Name] = renamed(tb, old, rename)
