@@ -124,7 +124,7 @@ func TestChangesAndRestarts(t *testing.T) {
 
 	n.step("the power button")
 	n.awaitNext("shutdown", func() {
-		n.Harvester("replace", "--raw", "/apis/subresources.kubevirt.io/v1/namespaces/default/virtualmachines/vm1/restart", "-f", "/dev/null")
+		n.Harvester("replace", "--raw", "/k8s/clusters/local/apis/subresources.kubevirt.io/v1/namespaces/default/virtualmachines/vm1/restart", "-f", "/dev/null")
 	})
 	n.awaitNext("running", func() {})
 

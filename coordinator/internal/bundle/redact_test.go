@@ -12,6 +12,7 @@ import (
 
 	"github.com/furrow-dev/furrow/coordinator/internal/bundle"
 	"github.com/furrow-dev/furrow/coordinator/internal/pki"
+	"github.com/furrow-dev/furrow/coordinator/internal/spec"
 )
 
 func TestSecretsAreRedactedEverywhere(t *testing.T) {
@@ -73,5 +74,29 @@ func TestOrdinaryTextIsLeftAlone(t *testing.T) {
 	members := unpack(t, written(t, contents, newSecrets(t)))
 	if members["logs/a.log"] != text || strings.Contains(members["state.json"], "redacted") {
 		t.Errorf("something was redacted from:\n%s%s", members["logs/a.log"], members["state.json"])
+	}
+}
+
+func TestTheClusterFilesSecretsAreRedacted(t *testing.T) {
+	state, secrets := newState(t), newSecrets(t)
+	s := &state.Record.Spec
+	s.Network.Proxy.HTTP = "http://user:proxy-secret@proxy.example.com"
+	s.Talos.Patches = []spec.Patch{{Patch: `{"machine":{"env":{"API_TOKEN":"patch-secret","PASSWORD":"t1ny","TZ":"Europe/Oslo"}}}`}}
+	s.Backup.S3.Credentials.SHA256 = "s3"
+	secrets.Files = spec.Contents{
+		"password": []byte("file-secret\n"), "values": []byte("image: example.com/app:1\ndb:\n  password: values-secret\n"),
+		"s3": []byte("[default]\naws_access_key_id = id-secret\naws_secret_access_key = s3-key-secret\n"),
+	}
+	log := bundle.Log{Name: "a.log", Text: "proxy-secret patch-secret file-secret values-secret id-secret s3-key-secret example.com/app:1\n"}
+	archive := written(t, bundle.Contents{State: state, Logs: []bundle.Log{log}}, secrets)
+	must(bundle.Read(bytes.NewReader(archive)))(t)
+	members := unpack(t, archive)
+	if got, want := members["logs/a.log"], strings.Repeat("[redacted] ", 6)+"example.com/app:1\n"; got != want {
+		t.Errorf("got the log %q, want %q", got, want)
+	}
+	for text, want := range map[string]bool{"proxy-secret": false, "patch-secret": false, "t1ny": false, "Europe/Oslo": true} {
+		if strings.Contains(members["state.json"], text) != want {
+			t.Errorf("the state holds %q: %t", text, !want)
+		}
 	}
 }

@@ -28,6 +28,7 @@ var (
 		regexp.MustCompile(`://[^/\s:@"]*:([^/\s"]+)@`),
 		regexp.MustCompile(`(?s)(-----BEGIN [A-Z0-9 ]*PRIVATE KEY-----.*?(?:-----END [A-Z0-9 ]*-----|$))`),
 		regexp.MustCompile(`(?i)(?:` + secretWords + `)"?(?:[ \t]*=[ \t]*|:[ \t]+|":)("[^"\n]+"|[^\s&"]+)`),
+		regexp.MustCompile(`(?i)name: *\S*(?:` + secretWords + `)\S*\s+value: *(.+)`),
 		regexp.MustCompile(`(?:Bearer|Basic) ([\w.~+/=-]{8,})`),
 	}
 )
@@ -127,8 +128,9 @@ func (f *finder) walk(n *yaml.Node, secret bool) {
 	case yaml.ScalarNode:
 		f.scalar(n, secret)
 	case yaml.AliasNode:
-		if secret && n.Alias.Kind == yaml.ScalarNode {
-			f.scalar(n.Alias, true)
+		if anchored := n.Alias; secret && anchored != nil {
+			n.Alias = nil // so that an alias inside its own anchor ends the walk
+			f.walk(anchored, true)
 		}
 	case yaml.MappingNode:
 		fields := map[string]string{}

@@ -63,6 +63,13 @@ func (r *reader) resolveSite(s *Spec) {
 	for i := range s.Registries.Hosts {
 		r.checkRegistryHost(s.Registries.Hosts, i)
 	}
+	for i, h := range s.Registries.Hosts {
+		plain := func(endpoint string) bool { return strings.HasPrefix(endpoint+"/", "http://"+h.Host+"/") }
+		hasTLS := !h.CAFile.IsZero() || !h.CertFile.IsZero() || h.InsecureSkipVerify
+		if hasTLS && slices.ContainsFunc(s.Registries.Mirrors, func(m Mirror) bool { return slices.ContainsFunc(m.Endpoints, plain) }) {
+			r.fail(fmt.Sprintf("registries.hosts[%d]", i), "has TLS settings for a mirror that is reached by http://, which Talos refuses; remove them, or use https://")
+		}
+	}
 }
 
 // refuseStatic does not let a node take a lease when the file seems to give it an address.

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -196,23 +197,21 @@ func TestOtherSpellingsGiveTheSameSpec(t *testing.T) {
 
 func TestEveryKeyIsKeptOrNoted(t *testing.T) {
 	f := mustParse(t, mustRead(t, everyKeyFile))
-	roundTrips(t, f.Spec)
-	kept := map[string]string{}
-	for _, c := range Changes(Spec{}, f.Spec) {
-		kept[strings.ReplaceAll(c.Key, "[0]", "[]")] = c.To
-	}
-	noted := fmt.Sprint(f.Notes)
-	for _, path := range leaves(fileKeys(options{}), "") {
-		if kept[path] == "" && !strings.Contains(noted, " "+path+": ") {
-			t.Errorf("%s is neither in the spec nor in a note", path)
+	site := newSiteDir(t).load("  patches:", "  patches:\n    - file: patch.yaml")
+	kept := map[string]bool{}
+	for _, s := range []Spec{f.Spec, site.Spec} {
+		roundTrips(t, s)
+		for _, c := range Changes(Spec{}, s) {
+			key, _, _ := strings.Cut(strings.NewReplacer("[0]", "[]", "[1]", "[]").Replace(c.Key), ".Tier")
+			kept[key] = kept[key] || c.To != "false" && c.To != ""
 		}
 	}
-	for _, path := range []string{
-		"addons.gitOps", "addons.capi", "addons.butlerController", "addons.console",
-		"controlPlaneExposure", "multiTenancyMode", "networkPool", "providerNetwork",
-	} {
-		if !strings.Contains(noted, " "+path+": not installed") {
-			t.Errorf("no note says that %s is not installed", path)
+	// Keys that exclude each other have tests of their own.
+	elsewhere := regexp.MustCompile(`^(addons\.(gitOps|overrides|charts|manifests)|backup)\b`)
+	noted := fmt.Sprint(f.Notes)
+	for _, path := range leaves(fileKeys(options{}), "") {
+		if !kept[path] && !strings.Contains(noted, " "+path+": ") && !elsewhere.MatchString(path) {
+			t.Errorf("%s is neither in the spec nor in a note", path)
 		}
 	}
 	if text := mustJSON(t, f); strings.Contains(text, "s3cret") {

@@ -123,9 +123,9 @@ func TestArithmeticProblems(t *testing.T) {
 
 func TestEveryProblemAtOnce(t *testing.T) {
 	_, err := parse(edit("replicas: 3", "replicas: 2", "memoryMB: 8192", "memory: 8GB", "192.0.2.20", "192.0.2.1", "v1.12.1", "v1.13.0",
-		"    imageName: images/talos\n", "") + "addons: {console: {auth: s3cret}}")
+		"    networkName: default/vlan\n", "") + "addons: {console: {auth: s3cret}}")
 	expect(t, problemsOf(t, err), "c.yaml:5: ...even", ":7: ...unknown key", ":7: ...has a unit", ":18: ...reversed",
-		":22: ...not supported", ":24: ...imageName: is missing", ":27: addons.console.auth: must be a block")
+		":22: ...not supported", ":24: ...networkName: is missing", ":27: addons.console.auth: must be a block")
 	if strings.Contains(err.Error(), "s3cret") {
 		t.Errorf("a secret is in %v", err)
 	}
@@ -139,10 +139,10 @@ func TestNotes(t *testing.T) {
 		":5: ...with 1 control plane":                       edit("replicas: 3", "replicas: 1"),
 		":9: cluster.workers: has no effect: replicas is 0": edit("replicas: 2", "replicas: 0", "cpu: 2", "cpu: 0"),
 		":9: ...Longhorn does not use them":                 edit("diskGB: 50", "diskGB: 50\n    extraDisks: [{sizeGB: 5}]"),
-		":14: ...nothing uses them":                         clean + "addons: {storage: {type: none}}",
+		":14: ...nothing uses them":                         clean + "addons: {storage: {type: none}, platform: {type: none}}",
 		":18: network.loadBalancerPool: has no effect":      clean + "addons: {loadBalancer: {type: none}}",
 		":17: network.jumboFrames: has no effect":           edit("network:", "network:\n  jumboFrames: yes"),
-		":28: addons.console: not installed":                clean + "addons: {console: {enabled: true}, capi: {enabled: false}, gitOps: {type: none}}",
+		":28: addons.console: not installed":                clean + "addons: {console: {enabled: true}, capi: {enabled: false}, platform: {type: none}}",
 	} {
 		t.Run(want, func(t *testing.T) { expect(t, mustParse(t, text).Notes, want) })
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/netip"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -99,9 +100,11 @@ func acceptsOrExplains(t *testing.T, text string) {
 }
 
 func TestDamagedFiles(t *testing.T) {
-	original := mustRead(t, everyKeyFile)
+	d := newSiteDir(t)
+	site := regexp.MustCompile(`(ca\.pem|key\.pem|password)\b`).ReplaceAllString(d.text(), d.path+"/$1")
+	mustParse(t, site)
 	forEachSeed(t, 300, func(t *testing.T, random *rand.Rand) {
-		lines := strings.Split(original, "\n")
+		lines := strings.Split(pick(random, site, mustRead(t, everyKeyFile)), "\n")
 		for range 1 + random.IntN(3) {
 			i := random.IntN(len(lines))
 			name, _, _ := strings.Cut(lines[i], ":")

@@ -2,6 +2,7 @@ package spec
 
 import (
 	"bytes"
+	"cmp"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -41,7 +42,7 @@ func compiledSchema(t *testing.T) (validate func(text string) error) {
 
 func TestExamples(t *testing.T) {
 	validate := compiledSchema(t)
-	for name, nodes := range map[string]int{"single-node.yaml": 1, "ha.yaml": 5} {
+	for name, nodes := range map[string]int{"single-node.yaml": 1, "ha.yaml": 5, "static.yaml": 7} {
 		text := mustRead(t, repository+"manifests/examples/"+name)
 		f := mustParse(t, text)
 		roundTrips(t, f.Spec)
@@ -57,7 +58,8 @@ func TestExamples(t *testing.T) {
 func TestSchema(t *testing.T) {
 	validate := compiledSchema(t)
 	every := mustRead(t, everyKeyFile)
-	for _, text := range []string{every, mustJSON(t, mustParse(t, every).Spec), clean + "x-sizes: {a: 1}"} {
+	site := newSiteDir(t)
+	for _, text := range []string{every, mustJSON(t, mustParse(t, every).Spec), site.text(), mustJSON(t, site.load().Spec), clean + "x-sizes: {a: 1}"} {
 		if err := validate(text); err != nil {
 			t.Error(err)
 		}
@@ -75,13 +77,14 @@ func TestEveryKeyIsDescribed(t *testing.T) {
 	for _, page := range pages {
 		manual += mustRead(t, page)
 	}
-	var check func(path string, s schemaNode)
-	check = func(path string, s schemaNode) {
-		if s.Items != nil {
-			check(path, *s.Items)
+	var check func(path string, k key)
+	check = func(path string, k key) {
+		if inner := cmp.Or(k.item, k.entry); inner != nil {
+			check(path, *inner)
 		}
-		for name, property := range s.Properties {
-			if property.Description == "" {
+		for _, property := range k.keys {
+			name := property.name
+			if property.schema().Description == "" {
 				t.Errorf("%s has no description in the schema", join(path, name))
 			}
 			if !strings.Contains(manual, name+"`") && !strings.Contains(manual, name+".") && !strings.Contains(manual, name+"[]") {
@@ -90,5 +93,5 @@ func TestEveryKeyIsDescribed(t *testing.T) {
 			check(join(path, name), property)
 		}
 	}
-	check("", fileKeys(options{}).schema())
+	check("", fileKeys(options{}))
 }

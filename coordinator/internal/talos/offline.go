@@ -15,6 +15,7 @@ import (
 	"github.com/siderolabs/talos/pkg/machinery/config/generate/secrets"
 	"github.com/siderolabs/talos/pkg/machinery/constants"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/furrow-dev/furrow/coordinator/internal/agentpod"
 	"github.com/furrow-dev/furrow/coordinator/internal/images"
@@ -140,13 +141,27 @@ func (p *Preview) Images() ([]string, error) {
 			return nil, err
 		}
 		list = append(list, loaded.Machine().Kubelet().Image())
-		list = append(list, slices.DeleteFunc(podImages(loaded), func(image string) bool { return strings.Contains(image, "/"+images.Agent+"@") })...)
+		list = append(list, patchedPodImages(loaded)...)
 		if node.Role == spec.ControlPlane {
 			list = append(list, controlPlaneImages(loaded, defaults)...)
 		}
 	}
 	slices.Sort(list)
 	return slices.Compact(list), nil
+}
+
+func patchedPodImages(loaded config.Provider) (list []string) {
+	for _, object := range loaded.Machine().Pods() {
+		var pod corev1.Pod
+		_ = runtime.DefaultUnstructuredConverter.FromUnstructured(object, &pod) // checkPatchedPods has read it
+		if pod.Name == agentpod.Name && pod.Namespace == agentpod.Namespace {
+			continue
+		}
+		for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+			list = append(list, container.Image)
+		}
+	}
+	return list
 }
 
 func controlPlaneImages(loaded config.Provider, defaults defaultImages) []string {

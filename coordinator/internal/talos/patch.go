@@ -31,6 +31,7 @@ func (e patchError) Error() string { return e.key() + ": " + e.message }
 func (c *Cluster) patch(own config.Provider, node spec.Node, files spec.Contents) (current config.Provider, err error) {
 	var blamed *patchError
 	var index int
+	var fault string
 	// Machinery panics on some input, such as a null in a list.
 	defer func() {
 		if recover() != nil {
@@ -55,8 +56,8 @@ func (c *Cluster) patch(own config.Provider, node spec.Node, files spec.Contents
 		current = next
 		if err := c.checkPatched(own, current, node); err == nil {
 			blamed = nil
-		} else if blamed == nil || blamed.message != explain(err) {
-			blamed = &patchError{i, explain(err)}
+		} else if blamed == nil || err.Error() != fault {
+			blamed, fault = &patchError{i, explain(err)}, err.Error()
 		}
 	}
 	if blamed != nil {
@@ -80,6 +81,9 @@ func merge(current config.Provider, text []byte) (config.Provider, error) {
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot be merged: %s; delete only what `furrow render` shows for each node that it applies to", redact(err.Error()))
+	}
+	if base := merged.RawV1Alpha1(); base == nil || base.MachineConfig == nil || base.ClusterConfig == nil {
+		return nil, errors.New("deletes the main part of the config; delete single keys")
 	}
 	return merged, nil
 }

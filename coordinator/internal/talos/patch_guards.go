@@ -67,9 +67,6 @@ func guards(s spec.Spec, node spec.Node) []guard {
 // checkPatched refuses a config that Talos would refuse, or would take and then not work as Furrow needs.
 func (c *Cluster) checkPatched(own, patched config.Provider, node spec.Node) error {
 	base := patched.RawV1Alpha1()
-	if base == nil || base.MachineConfig == nil || base.ClusterConfig == nil {
-		return errors.New("deletes the main part of the config; delete single keys")
-	}
 	if err := checkGuards(guards(c.spec, node), own.RawV1Alpha1(), base); err != nil {
 		return err
 	}
