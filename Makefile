@@ -41,8 +41,8 @@ test: lab ## every quick test, and one full HA run
 	go test -p 1 -count 1 -timeout 20m $(LAB_TESTS)
 
 e2e: lab ## the long scenarios
-	e2e/tools.sh lab monitoring
-	go test -p 1 -timeout 180m -tags e2e -count 1 $(E2E_FLAGS) ./e2e/scenarios/...
+	e2e/tools.sh lab monitoring upgrade backup
+	go test -p 1 -timeout 180m -tags e2e -count 1 $(E2E_FLAGS) ./e2e/scenarios/... ./e2e/talosctl/...
 
 lint:
 	e2e/tools.sh lint

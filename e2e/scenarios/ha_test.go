@@ -18,7 +18,7 @@ import (
 // TestHA is the one full run of an HA cluster in `make test`.
 func TestHA(t *testing.T) {
 	lab := labtest.Start(t, labtest.Options{})
-	cluster := operator.New(t, lab, operator.Guide(t, "ha"))
+	cluster := operator.NewAsWritten(t, lab, operator.Guide(t, "ha"))
 
 	plan := cluster.Report(0, "plan", "-f", cluster.File)
 	if vms := lab.Harvester("get", "vm,pvc,lease", "-o", "name"); len(plan.Changes) == 0 || vms != "" {
@@ -35,6 +35,7 @@ func TestHA(t *testing.T) {
 	cluster.Record("Healthy")
 
 	t.Run("the real tools agree with status", func(t *testing.T) { toolsAgree(t, cluster.For(t)) })
+	t.Run("the platform is there", func(t *testing.T) { expectPlatform(t, cluster.For(t)) })
 	t.Run("etcd was bootstrapped once", func(t *testing.T) { oneBootstrap(t, cluster.For(t)) })
 	t.Run("control planes are on different hosts", func(t *testing.T) {
 		hosts := map[string]bool{}
