@@ -108,7 +108,7 @@ func TestBadInputCreatesNothing(t *testing.T) {
 	o.run(exitBadInput, "not a cluster name", "destroy", "../..", "--yes")
 	o.run(exitBadInput, "Did you mean", "staus")
 	o.run(exitBadInput, "subcommand", "state")
-	o.run(exitBadInput, "no wizard", "bootstrap", "harvester", "-i")
+	o.run(exitBadInput, "furrow init", "bootstrap", "harvester", "-i")
 	o.run(exitBadInput, "not a registry", "images", "push", "https://")
 	for _, command := range []string{"status", "kubeconfig", "talosconfig", "destroy"} {
 		o.run(exitNotFound, "furrow up -f FILE", command, "demo")
