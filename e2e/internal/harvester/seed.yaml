@@ -47,7 +47,7 @@ default: '{"cpu":1000,"memory":150,"storage":100}'
 apiVersion: harvesterhci.io/v1beta1
 kind: Addon
 metadata: {name: harvester-vm-dhcp-controller, namespace: harvester-system}
-spec: {enabled: false, repo: "https://charts.harvesterhci.io", chart: harvester-vm-dhcp-controller, version: 1.8.2}
+spec: {enabled: false, repo: "https://charts.harvesterhci.io", chart: harvester-vm-dhcp-controller, version: 1.8.2, valuesContent: ""}
 ---
 apiVersion: storage.k8s.io/v1
 kind: StorageClass
