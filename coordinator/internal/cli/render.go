@@ -167,6 +167,9 @@ func renderAddons(ctx context.Context, file spec.File) ([]renderedAddon, error) 
 		if rendered[i].Values, err = mask.JSON(addon.Values); err != nil {
 			return nil, fmt.Errorf("render the values of %s: %w", addon.Name, err)
 		}
+		if string(rendered[i].Values) == "null" {
+			rendered[i].Values = []byte("{}")
+		}
 	}
 	return rendered, nil
 }

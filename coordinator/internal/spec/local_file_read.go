@@ -16,6 +16,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+	utf "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // The limits on a local file.
@@ -124,7 +126,7 @@ func (kind fileKind) load(name string) ([]byte, error) {
 	case info.Size() > maxLocalBytes:
 		err = errTooLarge
 	default:
-		content, err = os.ReadFile(name)
+		content, err = readUnmarked(name)
 	}
 	switch {
 	case err != nil:
@@ -135,6 +137,16 @@ func (kind fileKind) load(name string) ([]byte, error) {
 		return content, kind.check(content)
 	}
 	return content, nil
+}
+
+// readUnmarked turns text with a byte order mark, as Windows writes it, into plain UTF-8. The mark would become part of
+// a password, and hide a bundle's first certificate. Any other file is left as it is.
+func readUnmarked(name string) ([]byte, error) {
+	content, err := os.ReadFile(name)
+	if err == nil {
+		content, _, err = transform.Bytes(utf.BOMOverride(transform.Nop), content)
+	}
+	return content, err
 }
 
 func gzipped(content []byte) []byte {

@@ -35,6 +35,18 @@ func TestResolvedFilesNeedNoDisk(t *testing.T) {
 	expect(t, problemsOf(t, err), ":17: network.caRoots[0]: ...`furrow up -f FILE`")
 }
 
+func TestAByteOrderMarkIsNoPartOfAFile(t *testing.T) {
+	d := siteDir{t, t.TempDir()}
+	for written, want := range map[string]string{
+		"\xef\xbb\xbfpw\r\n": "pw\r\n", "\xff\xfep\x00w\x00": "pw", "\xfe\xff\x00p\x00w": "pw", "p": "p", "\x1f\x8b\x00\xff\xfe": "\x1f\x8b\x00\xff\xfe",
+	} {
+		d.write("file", written)
+		if got, err := (fileKind{}).load(filepath.Join(d.path, "file")); err != nil || string(got) != want {
+			t.Errorf("%q is read as %q, %v; want %q", written, got, err, want)
+		}
+	}
+}
+
 func TestTheLimitIsOnTheGzippedSize(t *testing.T) {
 	d := siteDir{t, t.TempDir()}
 	noise := make([]byte, maxPackedBytes+1)

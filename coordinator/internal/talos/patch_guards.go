@@ -74,7 +74,7 @@ func (c *Cluster) checkPatched(own, patched config.Provider, node spec.Node) err
 		return fmt.Errorf("makes a config that Talos refuses: %w; correct it", err)
 	}
 	for _, err := range []error{
-		checkDocuments(own, patched), checkAddressing(c.spec, patched, node), checkRegistries(c.spec, patched),
+		checkDocuments(own, patched), checkAddressing(c.spec, patched, node), checkRegistries(c.spec, patched), checkComponents(base),
 		checkNodeSettings(base, node), checkFiles(base.MachineConfig.MachineFiles[len(own.RawV1Alpha1().MachineConfig.MachineFiles):]), checkPatchedPods(base, node),
 	} {
 		if err != nil {

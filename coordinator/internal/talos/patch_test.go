@@ -68,6 +68,8 @@ func TestBadPatchesAreRefused(t *testing.T) {
 		"machine: {files: [~]}":                                                           "cannot be merged",
 		"machine: {$patch: delete}":                                                       "deletes the main part",
 		"machine: {network: {hostname: a}}":                                               "Talos refuses",
+		"machine: {kubelet: {extraArgs: {cert-dir: /var/a}}}":                             "sets machine.kubelet.extraArgs.cert-dir",
+		"cluster: {etcd: {extraArgs: {auto-tls: false}}}":                                 "sets cluster.etcd.extraArgs.auto-tls",
 		"machine: {type: init}":                                                           "changes machine.type",
 		"machine: {token: hunter22}":                                                      "changes machine.token",
 		"machine: {pods: {$patch: delete}}":                                               "changes machine.pods",
