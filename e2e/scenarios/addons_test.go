@@ -75,7 +75,11 @@ func addonPullFaults(chain *addonChain) {
 	image := []string{"quay.io/cilium/"}
 	chain.expect(addonFault{
 		name: "pull 401", code: "ImagePullFailed", says: "quay.io wants credentials (401", mentions: image,
-		cause: addonAfterEvent("image-pull-refused", "quay.io"),
+		cause: func(cluster *operator.Cluster) {
+			// The first refusals are of pulls ahead of any pod, which hold nothing up.
+			cluster.AwaitStep("vip")
+			cluster.Lab.AwaitEvent(operator.Patience, "image-pull-refused", "quay.io")
+		},
 	})
 	old := "pull-unauthorized"
 	for _, c := range []struct {

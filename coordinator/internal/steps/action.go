@@ -61,10 +61,10 @@ func (a Action) Key() string {
 // In returns how the action has fared.
 func (a Action) In(s *situation.Situation) snapshot.Attempt { return s.Attempts[a.Key()] }
 
-// Writes reports whether the action changes anything outside this machine, and so needs the Lease.
+// Writes reports whether the action changes more than a cache outside this machine, and so needs the Lease.
 func (a Action) Writes() bool {
 	switch a.Verb {
-	case CheckHarvester, FetchChart, BuildImage, ProbeVIP, TakeSnapshot, PruneSnapshots:
+	case CheckHarvester, FetchChart, BuildImage, ProbeVIP, TakeSnapshot, PruneSnapshots, PullImages:
 		return false
 	}
 	return true

@@ -26,6 +26,7 @@ func Upkeep(s *situation.Situation) []Action {
 		if deploy := (Action{DeployAgents, AgentImage(s)}); s.Record.Done(Agents.Name()) && !deploy.In(s).Succeeded {
 			actions = append(actions, deploy)
 		}
+		actions = append(actions, pullUpkeep(s)...)
 	}
 	for _, node := range s.Nodes {
 		if !node.Answers(snapshot.TalosOurs) {

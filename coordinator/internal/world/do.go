@@ -26,6 +26,8 @@ func (w *World) Do(ctx context.Context, s *situation.Situation, graph steps.Grap
 		return w.fetchChart(ctx, s, addon)
 	case steps.BuildImage:
 		return w.buildImage(s, action.Subject)
+	case steps.PullImages:
+		return w.pullImages(ctx, s, graph, s.Node(action.Subject))
 	case steps.ImportImage:
 		return w.importImage(ctx, s)
 	case steps.TakeSnapshot:

@@ -53,6 +53,7 @@ type World struct {
 	talos     *talos.Cluster
 	installer *addons.Installer
 	lease     *leaseKeeper
+	pods      renderedPods
 
 	// controlPlanes and coordinators are read by observers when they dial.
 	controlPlanes, coordinators atomic.Pointer[[]netip.Addr]

@@ -95,6 +95,9 @@ func (m *machineService) Kubeconfig(_ *emptypb.Empty, stream machineapi.MachineS
 }
 
 func (m *machineService) ImagePull(ctx context.Context, in *machineapi.ImagePullRequest) (*machineapi.ImagePullResponse, error) {
+	if in.Namespace != common.ContainerdNamespace_NS_CRI && in.Namespace != common.ContainerdNamespace_NS_SYSTEM {
+		return nil, status.Errorf(codes.InvalidArgument, "invalid namespace %s", in.Namespace)
+	}
 	if err := m.Host.PullImage(ctx, in.Reference); errors.Is(err, kube.ErrNoImage) {
 		return nil, status.Errorf(codes.NotFound, "error pulling image: %s", err)
 	} else if err != nil {

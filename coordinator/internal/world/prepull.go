@@ -1,0 +1,64 @@
+package world
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/furrow-dev/furrow/coordinator/internal/addons"
+	"github.com/furrow-dev/furrow/coordinator/internal/situation"
+	"github.com/furrow-dev/furrow/coordinator/internal/steps"
+)
+
+// renderedPods spares each node after the first a rendering of every chart. Its zero value is empty.
+type renderedPods struct {
+	mu      sync.Mutex
+	byAddon map[string][]addons.Pod
+}
+
+// pullImages takes the addons in the order of their need. One that is installed is kubelet's to pull.
+func (w *World) pullImages(ctx context.Context, s *situation.Situation, graph steps.Graph, node situation.Node) error {
+	var (
+		images   []string
+		failures []error
+	)
+	all := s.Spec.Nodes()
+	for _, addon := range graph.Addons {
+		if s.Record.Done(steps.AddonStep(addon.Name)) || addon.Installed(s.Kubernetes) {
+			continue
+		}
+		pods, err := w.podsOf(ctx, s, addon)
+		failures = append(failures, err)
+		for _, pod := range pods {
+			for _, image := range pod.ImagesFor(node.Node, all) {
+				if !slices.Contains(images, image) {
+					images = append(images, image)
+				}
+			}
+		}
+	}
+	return errors.Join(append(failures, w.talos.PullImages(ctx, target(node), images))...)
+}
+
+func (w *World) podsOf(ctx context.Context, s *situation.Situation, addon addons.Addon) ([]addons.Pod, error) {
+	w.pods.mu.Lock()
+	defer w.pods.mu.Unlock()
+	key := addon.Key() + addon.Origin() + addon.Digest()
+	if pods, known := w.pods.byAddon[key]; known {
+		return pods, nil
+	}
+	addon, err := w.loadAddon(ctx, s, addon)
+	if err != nil {
+		return nil, err
+	}
+	pods, err := w.installer.Pods(ctx, addon)
+	if err != nil {
+		return nil, err
+	}
+	if w.pods.byAddon == nil {
+		w.pods.byAddon = map[string][]addons.Pod{}
+	}
+	w.pods.byAddon[key] = pods
+	return pods, nil
+}
