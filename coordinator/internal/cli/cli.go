@@ -86,7 +86,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.AddCommand(
 		a.initCommand(), a.validateCommand(), a.renderCommand(), a.planCommand(), a.upCommand(), a.statusCommand(),
 		a.nodeCommand(), a.pivotCommand(), a.verifyCommand(), a.snapshotCommand(), a.snapshotsCommand(), a.restoreCommand(),
-		a.bundleCommand(), a.explainCommand(),
+		a.timelineCommand(), a.bundleCommand(), a.explainCommand(),
 		a.kubeconfigCommand(), a.talosconfigCommand(), a.destroyCommand(), a.doctorCommand(),
 		a.gitopsCommand(), a.stateCommand(), a.imagesCommand(), a.bootstrapCommand(), a.schemaCommand(), a.serveCommand(), a.versionCommand(),
 	)
