@@ -4,7 +4,7 @@ set -euo pipefail
 
 usage() {
 	cat <<'END'
-Usage: e2e/tools.sh [lab|lint|monitoring|upgrade|backup]...    (default: lab)
+Usage: e2e/tools.sh [lab|lint|monitoring|upgrade|backup|bench]...    (default: lab)
 
 A program that is already in the tools directory or on PATH at a suitable version is left alone.
 The rest come from Debian or conda-forge, else from their makers' releases, checked against the
@@ -31,6 +31,7 @@ programs_of() {
 	lint) echo golangci-lint buf ;;
 	monitoring) echo prometheus promtool prometheus-alertmanager chromium ;;
 	backup) echo weed ;;
+	bench) echo prometheus-node-exporter ;;
 	upgrade) echo older-kubernetes ;;
 	*) return 1 ;;
 	esac
@@ -109,7 +110,7 @@ debian_package() {
 	new[ug]idmap) echo uidmap ;;
 	pgrep) echo procps ;;
 	promtool) echo prometheus promtool ;; # a package of its own only in newer releases
-	curl | runc | prometheus | prometheus-alertmanager | chromium) echo "$1" ;;
+	curl | runc | prometheus | prometheus-alertmanager | prometheus-node-exporter | chromium) echo "$1" ;;
 	esac
 }
 
