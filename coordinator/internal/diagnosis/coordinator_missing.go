@@ -16,6 +16,10 @@ func coordinatorMissing() Rule {
 		if in.Owns() || in.Record.Owner != harvester.OwnerCluster || in.Standby.Answering || in.Standby.Error == "" {
 			return nil
 		}
+		// A lone control plane takes its coordinator with it when a roll restarts it.
+		if planes := in.ControlPlanes(); len(planes) == 1 && in.disturbed(planes[0]) {
+			return nil
+		}
 		f := finding.Finding{
 			Severity: finding.Blocker, Subject: in.Record.Name(),
 			Summary:  "the cluster owns itself, but no coordinator in it answers; this is the workstation's own view",

@@ -80,7 +80,7 @@ func testAlterations(t *testing.T, tests []alteration) {
 				if f.Severity == finding.Blocker {
 					blockers = append(blockers, f.Code)
 				}
-				said = said || strings.Contains(f.Summary, test.says)
+				said = said || strings.Contains(f.Summary+"\n"+f.Remedy, test.says)
 			}
 			if want := slices.DeleteFunc([]finding.Code{test.want}, func(c finding.Code) bool { return c == "" }); !slices.Equal(blockers, want) || !said {
 				t.Errorf("want the blockers %v and %q said, got %+v", want, test.says, findings)
