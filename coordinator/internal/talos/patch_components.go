@@ -2,8 +2,12 @@ package talos
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/siderolabs/talos/pkg/machinery/config/types/v1alpha1"
+	"k8s.io/apimachinery/pkg/runtime"
+	kubeletconfig "k8s.io/kubelet/config/v1beta1"
 )
 
 // component is a program that Talos runs, with the flags that Talos keeps for itself.
@@ -42,6 +46,19 @@ func checkComponents(base *v1alpha1.Config) error {
 			if key := c.section + ".extraArgs." + flag; at(settings, key) != nil {
 				return fmt.Errorf("sets %s, which Talos keeps for itself, so the program would never start; remove it from the patch", key)
 			}
+		}
+	}
+	return checkKubeletSettings(base.MachineConfig.MachineKubelet.KubeletExtraConfig.Object)
+}
+
+// checkKubeletSettings reads them as strictly as Talos does, but one at a time, since the decoder does not say which
+// value has the wrong type.
+func checkKubeletSettings(settings map[string]any) error {
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		one := map[string]any{name: settings[name]}
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(one, new(kubeletconfig.KubeletConfiguration), true); err != nil {
+			return fmt.Errorf("sets machine.kubelet.extraConfig.%s, with which kubelet would never start (%w); "+
+				"check its spelling, its type and its quotes against Kubernetes's KubeletConfiguration", name, err)
 		}
 	}
 	return nil

@@ -48,6 +48,8 @@ func TestUsualPatchesPass(t *testing.T) {
 		"machine: {certSANs: [a.example.com], kubelet: {extraArgs: {rotate-server-certificates: true}, extraMounts: [{source: /var/a, destination: /var/a, type: bind}]}}",
 		"machine: {files: [{op: create, path: /etc/cri/conf.d/20-customization.part, content: a}], features: {hostDNS: {forwardKubeDNSToHost: false}}}",
 		"cluster: {apiServer: {admissionControl: {$patch: delete}}}",
+		"machine: {kubelet: {extraConfig: {maxPods: 200, shutdownGracePeriod: 30s, featureGates: {A: true}, memoryThrottlingFactor: 1, "+
+			"systemReserved: {cpu: 100m}, logging: {verbosity: 2}, registerWithTaints: [{key: a, effect: NoSchedule}]}}}",
 		v1+"LinkConfig\nname: net0\nroutes: [{destination: 198.51.100.0/24, gateway: 192.0.2.2}]",
 		v1+"DHCPv4Config\nname: net0\n---\n"+v1+"StaticHostConfig\nname: 192.0.2.9\nhostnames: [a]",
 	)
@@ -70,6 +72,8 @@ func TestBadPatchesAreRefused(t *testing.T) {
 		"machine: {network: {hostname: a}}":                                               "Talos refuses",
 		"machine: {kubelet: {extraArgs: {cert-dir: /var/a}}}":                             "sets machine.kubelet.extraArgs.cert-dir",
 		"cluster: {etcd: {extraArgs: {auto-tls: false}}}":                                 "sets cluster.etcd.extraArgs.auto-tls",
+		"machine: {kubelet: {extraConfig: {maxPods: '200'}}}":                             "extraConfig.maxPods, with which kubelet would never start",
+		"machine: {kubelet: {extraConfig: {maxpods: 200}}}":                               `unknown field "maxpods"`,
 		"machine: {type: init}":                                                           "changes machine.type",
 		"machine: {token: hunter22}":                                                      "changes machine.token",
 		"machine: {pods: {$patch: delete}}":                                               "changes machine.pods",
