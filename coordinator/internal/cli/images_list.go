@@ -135,15 +135,16 @@ func (list *inventory) addAddons(ctx context.Context, file spec.File, chartCache
 	return nil
 }
 
-// withRegistry spells out the registry that a node assumes for a short name.
+// withRegistry spells out the registry and the path that a node assumes for a short name, as it asks a mirror for those.
 func withRegistry(image string) string {
-	switch first, _, nested := strings.Cut(image, "/"); {
-	case !nested:
-		return "docker.io/library/" + image
-	case !strings.ContainsAny(first, ".:") && first != "localhost":
-		return "docker.io/" + image
+	registry, path, nested := strings.Cut(image, "/")
+	if !nested || !strings.ContainsAny(registry, ".:") && registry != "localhost" {
+		registry, path = "docker.io", image
 	}
-	return image
+	if registry == "docker.io" && !strings.Contains(path, "/") {
+		path = "library/" + path
+	}
+	return registry + "/" + path
 }
 
 // inventoryNotes says what the list cannot know.
@@ -168,10 +169,10 @@ func (list *inventory) lines() (lines []string) {
 		add("image", image)
 	}
 	for _, chart := range list.Charts {
-		add("chart", chart.Repository, chart.Name, chart.Version)
+		add("chart", chart.Addon, chart.Repository, chart.Name, chart.Version)
 	}
 	for _, manifest := range list.Manifests {
-		add("manifest", manifest.URL)
+		add("manifest", manifest.Addon, manifest.URL)
 	}
 	if list.DiskImage != "" {
 		add("disk", list.DiskImage)

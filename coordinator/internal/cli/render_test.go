@@ -69,3 +69,14 @@ func TestImagesListSaysWhatItLacks(t *testing.T) {
 		}
 	}
 }
+
+func TestImagesAreListedAsANodeAsksForThem(t *testing.T) {
+	for written, want := range map[string]string{
+		"traefik:v3": "docker.io/library/traefik:v3", "docker.io/traefik:v3": "docker.io/library/traefik:v3", "a/b:1": "docker.io/a/b:1",
+		"docker.io/a/b:1": "docker.io/a/b:1", "localhost/a:1": "localhost/a:1", "host:5000/a:1": "host:5000/a:1", "registry.k8s.io/pause:3": "registry.k8s.io/pause:3",
+	} {
+		if got := withRegistry(written); got != want {
+			t.Errorf("%s is listed as %s, want %s", written, got, want)
+		}
+	}
+}
