@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/siderolabs/talos/pkg/machinery/resources/runtime"
@@ -31,6 +32,8 @@ type session struct {
 	changes chan func()
 	// servicesDue and etcdDue bring the next poll forward.
 	servicesDue, etcdDue chan struct{}
+	// timeSynced passes what the watch last showed to the poll of time errors.
+	timeSynced atomic.Bool
 
 	resources  resources
 	services   map[string]snapshot.Service
@@ -111,6 +114,7 @@ func (s *session) describe() snapshot.Talos {
 	}
 	node := s.resources.describe(s.target)
 	node.Access = s.node.access
+	s.timeSynced.Store(node.TimeSynced)
 	if len(s.unreadable) > 0 {
 		node.Error = "cannot read its " + strings.Join(slices.Sorted(slices.Values(s.unreadable)), ", ")
 	}

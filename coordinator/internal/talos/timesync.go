@@ -28,8 +28,11 @@ var timeError = regexp.MustCompile(`(failed looking up|time query error with ser
 func (s *session) pollTime(ctx context.Context) (bool, error) {
 	callCtx, cancel := context.WithTimeout(ctx, s.cluster.timing.poll)
 	defer cancel()
-	status, err := safe.StateGetByID[*timeres.Status](callCtx, s.node.state, timeres.StatusID)
-	synced := err == nil && status.TypedSpec().Synced
+	synced := s.timeSynced.Load()
+	if !synced {
+		status, err := safe.StateGetByID[*timeres.Status](callCtx, s.node.state, timeres.StatusID)
+		synced = err == nil && status.TypedSpec().Synced
+	}
 	var lines []string
 	if !synced {
 		lines, _ = s.node.logTail(callCtx, controllerLog, controllerLogLines)

@@ -3,7 +3,9 @@ package talos
 import (
 	"testing"
 
+	"github.com/cosi-project/runtime/pkg/resource"
 	"github.com/google/go-cmp/cmp"
+	timeres "github.com/siderolabs/talos/pkg/machinery/resources/time"
 
 	"github.com/furrow-dev/furrow/coordinator/internal/snapshot"
 )
@@ -29,5 +31,21 @@ func TestTimeFailuresAreTheLastRounds(t *testing.T) {
 		if diff := cmp.Diff(test.want, timeFailures(test.log)); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
 		}
+	}
+}
+
+func TestAClockThatTheWatchShowsSetIsNotPolled(t *testing.T) {
+	c := open(t, haSpec())
+	n := newNode(t, c)
+	n.serveAs(c)
+	conn := must(c.connect(t.Context(), target().Address))(t)
+	defer conn.close()
+	// The node has no such resource, so asking it would say that the clock is not set.
+	s, status := newSession(c, conn, target()), timeres.NewStatus()
+	for _, synced := range []bool{true, false} {
+		status.TypedSpec().Synced = synced
+		s.resources[timeres.StatusType] = map[string]resource.Resource{timeres.StatusID: status}
+		s.describe()
+		equal(t, "settled", must(s.pollTime(t.Context()))(t), synced)
 	}
 }
