@@ -49,7 +49,7 @@ type renderedAddon struct {
 	Name      string `json:"name"`
 	Namespace string `json:"namespace"`
 	Origin    string `json:"origin"`
-	// Values is absent for a plain manifest.
+	// Values is absent for a plain manifest. Flux's are its FluxInstance's spec.
 	Values json.RawMessage `json:"values,omitempty"`
 }
 
@@ -161,7 +161,7 @@ func renderAddons(ctx context.Context, file spec.File) ([]renderedAddon, error) 
 	rendered := make([]renderedAddon, len(planned))
 	for i, addon := range planned {
 		rendered[i] = renderedAddon{Name: addon.Name, Namespace: addon.Namespace, Origin: mask.Line(addon.Origin())}
-		if !addon.IsChart() {
+		if !addon.IsChart() && addon.Values == nil {
 			continue
 		}
 		if rendered[i].Values, err = mask.JSON(addon.Values); err != nil {

@@ -18,7 +18,7 @@ func TestRenderMasksSecrets(t *testing.T) {
 	text := o.run(0, "stand-ins", "render", "-f", file)
 	for _, want := range []string{
 		"# Machine config of demo-worker-1", "# VM of demo-cp-2", "kind: VirtualMachine", "# Addon cilium", "from-the-file", "Europe/Oslo",
-		"# Addon butler-crds", "/charts\n{}\n", "username: nodes", "http://user:[redacted]@proxy.example.com",
+		"# Addon butler-crds", "registry: ghcr.io/fluxcd", "/charts\n{}\n", "username: nodes", "http://user:[redacted]@proxy.example.com",
 	} {
 		if !strings.Contains(text, want) {
 			t.Errorf("the output lacks %q", want)
