@@ -10,8 +10,8 @@ import (
 	kubevirtv1 "kubevirt.io/api/core/v1"
 )
 
-// Create makes the machine's VM, unless it exists. It never adopts a VM that is not ours, nor a disk
-// that outlived its VM. An error that retrying cannot help has the method Permanent() bool.
+// Create makes the machine's VM, unless it exists. It never adopts a VM that is not ours, nor, unless the
+// machine is Returning, a disk that outlived its VM. An error that retrying cannot help has the method Permanent() bool.
 func (c *Client) Create(ctx context.Context, m Machine) error {
 	if err := c.create(ctx, m); err != nil {
 		return fmt.Errorf("create VM %s: %w", m.Name, err)
@@ -32,12 +32,16 @@ func (c *Client) create(ctx context.Context, m Machine) error {
 	if exists, err := c.exists(ctx, m); exists || err != nil {
 		return err
 	}
-	if leftovers := t.leftovers(m, t.describeClaims(claims, nil)); len(leftovers) > 0 {
-		return leftovers[0].err()
-	}
 	vms, err := list[kubevirtv1.VirtualMachine](ctx, c, t.inNamespace(kindVM))
 	if err != nil {
 		return err
+	}
+	described := t.describeClaims(claims, vms)
+	if leftovers := t.leftovers(m, described); len(leftovers) > 0 {
+		return leftovers[0].err()
+	}
+	if name, lost := t.lostDisk(m, described); lost {
+		return fmt.Errorf("its disk %s is gone", name)
 	}
 	if taken, ok := takenMAC(m, vms); ok {
 		return permanentf("VM %s has its MAC, %s: give it another", taken.VM, taken.MAC)

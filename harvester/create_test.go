@@ -78,6 +78,17 @@ func TestCreateRefuses(t *testing.T) {
 	}
 }
 
+func TestAReturningMachineNeedsAllItsDisks(t *testing.T) {
+	f := newFake(t)
+	c, m := f.client(testTarget()), testMachine("demo-cp-0")
+	m.Returning = true
+	f.put(kindClaim, `metadata: {namespace: vms, name: demo-cp-0-a1b2c3d4-1-root}`)
+	wantError(t, c.Create(t.Context(), m), false, "1-data0 is gone")
+	f.put(kindClaim, `metadata: {namespace: vms, name: demo-cp-0-a1b2c3d4-1-data0}`)
+	check(t, c.Create(t.Context(), m))
+	same(t, []string{"create demo-cp-0"}, f.writes)
+}
+
 func TestDestroyRemovesOnlyWhatIsProvenOurs(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newFake(t)

@@ -121,7 +121,7 @@ func (t Target) leftovers(m Machine, claims map[string]Claim) []Foreign {
 	for _, disk := range m.disks("") {
 		name := t.claimName(m, disk.Serial)
 		claim, exists := claims[name]
-		if !exists {
+		if !exists || m.Returning && claim.UsedBy == "" {
 			continue
 		}
 		owner := "an earlier VM named " + m.Name
@@ -131,6 +131,17 @@ func (t Target) leftovers(m Machine, claims map[string]Claim) []Foreign {
 		found = append(found, Foreign{Kind: "PersistentVolumeClaim", Name: name, Owner: owner})
 	}
 	return found
+}
+
+// lostDisk names a claim that a returning machine had, and that Harvester would now replace with an empty one.
+func (t Target) lostDisk(m Machine, claims map[string]Claim) (name string, lost bool) {
+	for _, disk := range m.disks("") {
+		name = t.claimName(m, disk.Serial)
+		if claim, exists := claims[name]; m.Returning && (!exists || claim.Deleting) {
+			return name, true
+		}
+	}
+	return "", false
 }
 
 func (f Foreign) err() error {

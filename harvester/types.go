@@ -48,6 +48,8 @@ type Machine struct {
 	// Static is set on a network without DHCP, and ManagedDHCP where Harvester's own must serve the machine.
 	Static      *StaticAddress `json:"static,omitempty"`
 	ManagedDHCP bool           `json:"managedDHCP,omitempty"`
+	// Returning is set for a machine whose VM was deleted, and which is to have its own disks back.
+	Returning bool `json:"returning,omitempty"`
 }
 
 // Disk is an empty data disk.

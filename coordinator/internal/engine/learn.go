@@ -95,7 +95,7 @@ func learnVMs(s *situation.Situation, r *record.Record) {
 			r.Incarnate(name, vm.Incarnation)
 			steps.ReopenNode(r, name)
 		case vm.Incarnation == kept.Incarnation && (kept.VMUID == "" || !kept.RemovalApproved && kept.Replacing == ""):
-			kept.VMUID = vm.UID
+			kept.VMUID, kept.Returning = vm.UID, false
 			r.Nodes[name] = kept
 		}
 	}

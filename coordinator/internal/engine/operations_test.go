@@ -153,6 +153,7 @@ func TestHealing(t *testing.T) {
 				})
 				// Without an entry in lost, the site fails the test at the first step towards a removal.
 				if time.Sleep(time.Minute); c.replaced {
+					s.await("the dead VM to go", func() bool { return s.first(func(m *machine) bool { return m.off }) == nil })
 					s.expectReady()
 				}
 			})

@@ -29,6 +29,8 @@ type Node struct {
 	Removed bool `json:"removed,omitempty"`
 	// Replacing says why this incarnation is making way for the next.
 	Replacing Cause `json:"replacing,omitempty"`
+	// Returning is set from the loss of its VM until it has a new one, around the same disks.
+	Returning bool `json:"returning,omitempty"`
 	// Address is where the machine last proved its identity.
 	Address netip.Addr `json:"address,omitzero"`
 	// ConfiguredAddress is the address that it had when it took its config.

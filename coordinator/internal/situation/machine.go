@@ -12,7 +12,7 @@ func (n Node) Machine() harvester.Machine {
 	m := harvester.Machine{
 		Name: n.Name, Pool: string(n.Role),
 		Incarnation: n.Record.Incarnation, UUID: n.Record.UUID, MAC: n.Record.MAC,
-		CPU: n.CPU, MemoryMiB: n.MemoryMB, RootGiB: n.DiskGB,
+		CPU: n.CPU, MemoryMiB: n.MemoryMB, RootGiB: n.DiskGB, Returning: n.Record.Returning,
 	}
 	if n.Role == spec.Worker && n.Pool != "" {
 		m.Pool = n.Pool

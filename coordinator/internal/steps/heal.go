@@ -45,19 +45,19 @@ func Heal(s *situation.Situation, r *record.Record) {
 	}
 	for _, node := range s.Nodes {
 		kept := r.Nodes[node.Name]
-		if kept.Replacing != "" || kept.VMUID == "" || Irreplaceable(*r, node.Name) != nil {
+		if kept.Replacing != "" || kept.VMUID == "" && !kept.Returning || Irreplaceable(*r, node.Name) != nil {
 			continue
 		}
-		switch {
-		case slices.Contains(s.Local.ApprovedReplacements, kept.VMUID):
+		staying, _ := s.Disks(node.Name)
+		switch vanished := !node.HasVM && !node.IsControlPlane(); {
+		case kept.VMUID != "" && slices.Contains(s.Local.ApprovedReplacements, kept.VMUID):
 			kept.Replacing = record.Requested
-		case !node.HasVM && !node.IsControlPlane():
-			if staying, _ := s.Disks(node.Name); staying <= len(node.Volumes) {
-				kept.Replacing = record.Vanished
-				break
-			}
+		case vanished && staying <= len(node.Volumes):
+			// The news of the disks' deletion can come after that of the VM's, so this holds for one that is returning too.
+			kept.Replacing = record.Vanished
+		case vanished && !kept.Returning:
 			// Its disks are all there, so the same machine can come back, with its data.
-			kept.VMUID = ""
+			kept.VMUID, kept.Returning = "", true
 			delete(r.Steps, VM.Of(node.Name))
 			delete(r.Steps, Config.Of(node.Name))
 			delete(r.Steps, Join.Of(node.Name))
