@@ -158,7 +158,7 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	// Rancher lets nobody through unnamed, and the API server knows no such token.
-	if p.has(faults.TokenExpired) || r.Header.Get("Authorization") == "" {
+	if given := r.Header.Get("Authorization"); given == "" || p.has(faults.TokenExpired) && given == "Bearer "+p.server.userToken {
 		r.Header.Set("Authorization", "Bearer expired")
 	}
 	trap := p.springTrap(call)
