@@ -8,7 +8,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/furrow-dev/furrow/coordinator/internal/addons"
 	"github.com/furrow-dev/furrow/coordinator/internal/kube"
+	"github.com/furrow-dev/furrow/coordinator/internal/outbound"
 	"github.com/furrow-dev/furrow/coordinator/internal/situation"
 	"github.com/furrow-dev/furrow/coordinator/internal/snapshot"
 	"github.com/furrow-dev/furrow/coordinator/internal/spec"
@@ -33,6 +35,10 @@ type run struct {
 	graph steps.Graph
 	kube  *kube.Client
 	space *workspace
+	// installer and files give the addons' manifests. Nothing is installed.
+	installer *addons.Installer
+	files     spec.Files
+	observe   func(ctx context.Context, namespaces []string, publish func(snapshot.Kubernetes))
 	// probe shows that an address serves the cluster's certificate and is ready.
 	probe          func(context.Context, netip.Addr) error
 	restartKubelet func(context.Context, talos.Target) error
@@ -72,13 +78,18 @@ func connect(ctx, observing context.Context, root statedir.Root, name string, op
 		return nil, err
 	}
 	r.probe, r.restartKubelet, r.space = r.kube.ProbeAddress, nodes.RestartKubelet, newWorkspace(r.kube.Typed)
+	r.installer, r.files, r.observe = addons.NewInstaller(r.kube, root.Charts()), cluster.Secrets.Files, r.kube.Observe
+	// Without the site's CA roots a download fails, and the check that needs it says so.
+	if transport, err := outbound.Transport(ctx, r.spec, r.files); err == nil {
+		r.installer.UseTransport(transport)
+	}
 
 	namespaces := []string{r.space.name}
 	for _, addon := range r.graph.Addons {
 		namespaces = append(namespaces, addon.Namespace)
 	}
 	r.kubernetes.Store(&snapshot.Kubernetes{Error: "no answer yet"})
-	go r.kube.Observe(observing, namespaces, func(k snapshot.Kubernetes) { r.kubernetes.Store(&k) })
+	go r.observe(observing, namespaces, func(k snapshot.Kubernetes) { r.kubernetes.Store(&k) })
 	return r, nil
 }
 
