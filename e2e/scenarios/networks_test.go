@@ -43,17 +43,23 @@ func networksReady(t *testing.T, cluster *operator.Cluster) operator.Report {
 func TestStaticAddressesPoolsAndPatches(t *testing.T) {
 	lab := labtest.Start(t, labtest.Options{Faults: []string{"no-dhcp-server"}})
 	networksFile(t, lab, "storage.yaml", "machine:\n  nodeAnnotations: {example.com/patched: from-a-file}\n")
-	const size = "replicas: 1, cpu: 2, memoryMB: 4096, diskGB: 40"
+	pools := func(disks int) string {
+		const size = "cpu: 2, memoryMB: 4096, diskGB: 40"
+		return fmt.Sprintf("cluster.workerPools: [{name: web, replicas: 1, %[1]s, addresses: [10.40.0.31/24], labels: {tier: web}}, "+
+			"{name: disks, replicas: %[2]d, %[1]s, addresses: [10.40.0.41/24, 10.40.0.42/24], labels: {tier: storage}, extraDisks: [{sizeGB: 20}], "+
+			"storageClass: longhorn-static, taints: [{key: dedicated, value: storage, effect: NoSchedule}]}]", size, disks)
+	}
 	cluster := operator.New(t, lab, operator.Example(t, "ha"),
 		"providerConfig.harvester.imageName: null", "talos.schematic: null", "talos.discoveryService: none",
 		"addons.loadBalancer.type: none", "network.loadBalancerPool: null",
 		"network.addressing: static", "network.gateway: 10.40.0.1", "network.dnsServers: [10.40.0.1]", "network.mtu: 1450", "network.vipMode: talos",
 		"cluster.controlPlane.replicas: 1", "cluster.controlPlane.addresses: [10.40.0.21/24]", "cluster.workers: null",
-		"cluster.workerPools: [{name: web, "+size+", addresses: [10.40.0.31/24], labels: {tier: web}}, "+
-			"{name: disks, "+size+", addresses: [10.40.0.41/24], labels: {tier: storage}, extraDisks: [{sizeGB: 20}], storageClass: harvester-longhorn, "+
-			"taints: [{key: dedicated, value: storage, effect: NoSchedule}]}]",
+		pools(1),
 		"talos.patches: [{patch: {machine: {kubelet: {extraConfig: {maxPods: 50}}}}}, {role: worker, patch: {machine: {kubelet: {extraConfig: {maxPods: 60}}}}}, "+
 			"{pool: disks, file: storage.yaml}, {node: demo-web-0, patch: {machine: {kubelet: {extraConfig: {maxPods: 70}}}}}]")
+	networksReady(t, cluster)
+	// The cluster makes this node itself, from the imported image and its own copy of the patch file.
+	cluster.Edit(pools(2))
 	report := networksReady(t, cluster)
 
 	nodes := cluster.Kubectl("get", "nodes", "-o", `jsonpath={range .items[*]}{.metadata.name} {.status.addresses[?(@.type=="InternalIP")].address} `+
@@ -61,6 +67,7 @@ func TestStaticAddressesPoolsAndPatches(t *testing.T) {
 	if diff := cmp.Diff([]string{
 		"demo-cp-0 10.40.0.21 pods=50 tier= taint=node-role.kubernetes.io/control-plane note=",
 		"demo-disks-0 10.40.0.41 pods=60 tier=storage taint=dedicated note=from-a-file",
+		"demo-disks-1 10.40.0.42 pods=60 tier=storage taint=dedicated note=from-a-file",
 		"demo-web-0 10.40.0.31 pods=70 tier=web taint= note=",
 	}, strings.Split(nodes, "\n")); diff != "" {
 		t.Errorf("nodes (-want +got):\n%s", diff)
@@ -71,6 +78,12 @@ func TestStaticAddressesPoolsAndPatches(t *testing.T) {
 	}
 	if daemons := cluster.Kubectl("get", "daemonsets", "-A", "-o", "name"); strings.Contains(daemons, "kube-vip") || !report.Node("demo-cp-0").HoldsVIP {
 		t.Errorf("want Talos to hold the VIP, and got the DaemonSets %q and the nodes %v", daemons, report.Nodes)
+	}
+	if claims := lab.Harvester("get", "pvc", "-o", `jsonpath={.items[?(@.spec.storageClassName=="longhorn-static")].metadata.name}`); strings.Count(claims, "-data0") != 2 {
+		t.Errorf("the claims %q have the pool's storage class, want its two data disks", claims)
+	}
+	if images := importedImages(lab); len(images) != 1 || !strings.Contains(images[0], "nocloud") {
+		t.Errorf("imported %v, want one nocloud image", images)
 	}
 	if link := lab.MustRun("demo-web-0", "ip", "link", "show", "eth0"); !strings.Contains(link, "mtu 1450") {
 		t.Errorf("the link is %q, want an MTU of 1450", link)
@@ -83,7 +96,9 @@ func TestStaticAddressesPoolsAndPatches(t *testing.T) {
 func TestTalosVIPMoves(t *testing.T) {
 	lab := labtest.Start(t, labtest.Options{})
 	cluster := lean(t, lab, "cluster.workers: null", "network.vipMode: talos")
-	nodes := networksReady(t, cluster).Nodes
+	networksReady(t, cluster)
+	verifyTalosVIP(t, cluster)
+	nodes := cluster.Status().Nodes
 	first := slices.IndexFunc(nodes, func(n operator.Node) bool { return n.HoldsVIP })
 	if first < 0 {
 		t.Fatalf("no node holds the VIP: %v", nodes)
@@ -149,19 +164,56 @@ func TestSiteWithNoInternet(t *testing.T) {
 	}
 }
 
-// carryIn does what an operator does while there is still internet: it lists the images, and downloads each chart
-// with helm. It returns the images, and the settings that use the local charts.
-func carryIn(t *testing.T, cluster *operator.Cluster) (images, settings []string) {
-	var list struct {
-		Images []string
-		Charts []struct{ Addon, Repository, Name, Version string }
+// TestPlatformWithNoInternet needs no VM: preflight reads every chart and manifest.
+func TestPlatformWithNoInternet(t *testing.T) {
+	lab := labtest.Start(t, labtest.Options{})
+	cluster := operator.NewAsWritten(t, lab, operator.Guide(t, "single-node"))
+	listed, copies := carryIn(t, cluster)
+	lab.AddFault("no-internet")
+	cluster.Edit(copies...)
+	cluster.Report(0, "plan", "-f", cluster.File)
+	if diff := cmp.Diff(listed, listImages(t, cluster, "inside").Images); diff != "" {
+		t.Errorf("the copies have other images (-online +offline):\n%s", diff)
 	}
-	result := cluster.Furrow(0, "images", "list", "-f", cluster.File, "-o", "json", "--state-dir", filepath.Join(cluster.Lab.Home(), "elsewhere"))
+	if refused := named(lab, "internet-refused"); len(refused) > 0 {
+		t.Errorf("something asked for a public host: %v", refused)
+	}
+	t.Logf("%d images, from %d charts and manifests", len(listed), len(copies))
+
+	cluster.Edit("addons.overrides.cluster-api: null")
+	if lacking := cluster.Furrow(4, "images", "list", "-f", cluster.File).Stderr; !strings.Contains(lacking, "lacks the images of:\n  cluster-api") {
+		t.Errorf("the manifest that was not carried in is not named: %s", lacking)
+	}
+}
+
+type imageList struct {
+	Images    []string
+	Charts    []struct{ Addon, Repository, Name, Version string }
+	Manifests []struct{ Addon, URL string }
+}
+
+// listImages takes a state directory of its own, so that no other command finds the charts in a cache.
+func listImages(t *testing.T, cluster *operator.Cluster, stateDir string) (list imageList) {
+	result := cluster.Furrow(0, "images", "list", "-f", cluster.File, "-o", "json", "--state-dir", filepath.Join(cluster.Lab.Home(), stateDir))
 	if err := json.Unmarshal([]byte(result.Stdout), &list); err != nil {
 		t.Fatal(err)
 	}
+	return list
+}
+
+// carryIn does what an operator does while there is still internet: it lists the images, and downloads each chart
+// with helm. It returns the images, and the settings that use the local charts and the site's copies of the manifests.
+func carryIn(t *testing.T, cluster *operator.Cluster) (images, settings []string) {
+	list := listImages(t, cluster, "outside")
+	for _, manifest := range list.Manifests {
+		settings = append(settings, fmt.Sprintf("addons.overrides.%s.url: %s", manifest.Addon, strings.Replace(manifest.URL, "://", "://mirror.lab.internal/", 1)))
+	}
 	for i, chart := range list.Charts {
-		pull := []string{"helm", "pull", chart.Name, "--repo", chart.Repository, "--version", chart.Version, "--destination", cluster.Lab.Home()}
+		source := []string{chart.Name, "--repo", chart.Repository}
+		if strings.HasPrefix(chart.Repository, "oci://") {
+			source = []string{chart.Repository + "/" + chart.Name}
+		}
+		pull := append([]string{"helm", "pull", "--version", chart.Version, "--destination", cluster.Lab.Home()}, source...)
 		path := fmt.Sprintf("%s-%s.tgz", chart.Name, chart.Version)
 		if i%2 == 0 {
 			pull, path = append(pull, "--untar"), chart.Name
@@ -190,11 +242,16 @@ func expectPullsListed(t *testing.T, lab *labtest.Lab, listed []string) {
 
 func TestProxy(t *testing.T) {
 	lab := labtest.Start(t, labtest.Options{Faults: []string{"internet-blocked-from-vlan", "internet-blocked-from-workstation"}})
-	cluster := operator.New(t, lab, operator.Example(t, "single-node"), "network.proxy.http: "+labtest.Proxy,
+	cluster := operator.New(t, lab, operator.Example(t, "single-node"), "network.proxy.http: "+labtest.Proxy, "network.mtu: 1450",
 		"addons.storage.type: none", "addons.loadBalancer.type: none", "network.loadBalancerPool: null")
 	node := networksReady(t, cluster).Node(cluster.ControlPlane(0)).Address
 	cluster.Edit(`addons.manifests: [{name: gateways, url: "https://` + networksManifest + `"}]`)
 	networksReady(t, cluster)
+
+	// Setting an MTU stops Talos's default DHCP, so the node has kept its address only if the config asks for it again.
+	if link := lab.MustRun(cluster.ControlPlane(0), "ip", "address", "show", "enp1s0"); !strings.Contains(link, "mtu 1450") || !strings.Contains(link, node+"/24") {
+		t.Errorf("the link is %q, want an MTU of 1450 and the leased address", link)
+	}
 
 	requests := named(lab, "proxy")
 	for host, client := range map[string]string{"helm.cilium.io": "192.168.77.10", "ghcr.io": node, "quay.io": node, "github.com": node} {
