@@ -4,7 +4,7 @@ package scenarios
 
 import (
 	"encoding/base64"
-	"os"
+	"errors"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -26,7 +26,8 @@ func TestPlatform(t *testing.T) {
 		t.Errorf("a healthy run showed the blockers %v", shown)
 	}
 	expectPlatform(t, cluster)
-	t.Run("tenant settings and credentials change", func(t *testing.T) { platformChanges(t, cluster.For(t)) })
+	t.Run("tenant settings change", func(t *testing.T) { platformChanges(t, cluster.For(t)) })
+	t.Run("the platform gets renewed credentials", func(t *testing.T) { platformFollowsRenewal(t, cluster.For(t)) })
 	t.Run("verify passes, and cleans up after other runs", func(t *testing.T) { verifyOneNode(t, cluster.For(t)) })
 	t.Run("verify names what is broken", func(t *testing.T) { verifyBreakage(t, cluster.For(t)) })
 }
@@ -44,15 +45,29 @@ func platformChanges(t *testing.T, cluster *operator.Cluster) {
 	expectField(t, cluster, "networkpool/"+cluster.Name+"-underlay", "{.spec.tenantAllocation.defaults.nodesPerTenant}", "6")
 	expectField(t, cluster, "providerconfig/harvester", "{.spec.network.mode} {.spec.network.quotaPerTenant.maxNodeIPs}", "ipam 7")
 
-	old, err := os.ReadFile(cluster.Lab.HarvesterKubeconfig())
-	if err != nil {
-		t.Fatal(err)
-	}
-	renewed := string(old) + "# renewed\n"
-	cluster.Edit("controlPlaneExposure: null", "providerConfig.harvester.kubeconfigPath: "+addonFile(t, cluster, "renewed", renewed))
+	cluster.Edit("controlPlaneExposure: null")
 	cluster.Up().Ready()
-	expectField(t, cluster, "secret/harvester-kubeconfig", "{.data.kubeconfig}", base64.StdEncoding.EncodeToString([]byte(renewed)))
 	expectField(t, cluster, "butlerconfig/butler", "{.spec.multiTenancy.mode}{.spec.controlPlaneExposure}", "Enforced")
+}
+
+// platformFollowsRenewal lets the token expire, and gives the workstation another.
+func platformFollowsRenewal(t *testing.T, cluster *operator.Cluster) {
+	lab := cluster.Lab
+	lab.Harvester("-n", "default", "create", "serviceaccount", "renewed")
+	lab.Harvester("create", "clusterrolebinding", "renewed", "--clusterrole=cluster-admin", "--serviceaccount=default:renewed")
+	token := lab.Harvester("-n", "default", "create", "token", "renewed")
+	lab.AddFault("token-expired")
+	cluster.AwaitFinding("HarvesterUnauthorized")
+
+	lab.MustRun(labtest.Workstation, "kubectl", "--kubeconfig", lab.HarvesterKubeconfig(), "config", "set-credentials", "local", "--token", token)
+	cluster.Up().Ready()
+	labtest.Eventually(t, operator.Patience, func() error {
+		copied, err := base64.StdEncoding.DecodeString(cluster.Kubectl("-n", "butler-system", "get", "secret", "harvester-kubeconfig", "-o", "jsonpath={.data.kubeconfig}"))
+		if err == nil && !strings.Contains(string(copied), token) {
+			err = errors.New("the platform's kubeconfig lacks the new token")
+		}
+		return err
+	})
 }
 
 func platformIsFetchedInPreflight(t *testing.T, lab *labtest.Lab) {

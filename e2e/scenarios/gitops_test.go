@@ -34,6 +34,11 @@ func upWaitsForFlux(t *testing.T, cluster *operator.Cluster) (operator.Report, s
 // handToFlux expects the chart hello to have the message "kept".
 func handToFlux(t *testing.T, cluster *operator.Cluster, synced string) {
 	adoptExport(t, cluster, synced)
+	v := runVerify(t, cluster, 0, "--only", "addon")
+	v.expect(t, "addon/flux", "passed", "5 workloads ready")
+	for _, name := range []string{"hello", "cilium"} {
+		v.expect(t, "addon/"+name, "passed")
+	}
 	before := helmReleases(t, cluster)
 
 	cluster.Edit("addons.charts: [" + helloFromRepository + "version: 1.1.0, values: {message: ignored}}]")

@@ -13,6 +13,7 @@ import (
 
 	"github.com/furrow-dev/furrow/e2e/internal/labtest"
 	"github.com/furrow-dev/furrow/e2e/internal/operator"
+	"github.com/furrow-dev/furrow/e2e/internal/programs"
 )
 
 // verification is the JSON of `furrow verify`.
@@ -70,7 +71,7 @@ func (v verification) expectFailover(t *testing.T, cluster *operator.Cluster) {
 		switch {
 		case event.Name == "vip-released" && strings.Contains(event.Subject+event.Detail, v.Failover.From):
 			released = event.Time
-		case event.Name == "vip-claimed" && strings.Contains(event.Subject+event.Detail, v.Failover.To):
+		case (event.Name == "vip-claimed" || event.Name == "vip-acquired") && strings.Contains(event.Subject+event.Detail, v.Failover.To):
 			claimed = event.Time
 		}
 	}
@@ -103,10 +104,15 @@ func TestVerifyHA(t *testing.T) {
 	}
 
 	t.Run("large packets are lost", func(t *testing.T) {
-		lab.AddFault("mtu-black-hole=" + cluster.Worker(1))
-		defer lab.ClearFault("mtu-black-hole")
-		// Its kubelet is then cut off too, unless the fault comes after the pods' start.
-		runVerify(t, cluster, 4, "--only", "pod-network", "--timeout", "30s").expect(t, "pod-network", "failed", cluster.Worker(1))
+		// Only of pods, whose packets the node forwards: its kubelet must go on working.
+		program, err := programs.Find("nft")
+		if err != nil {
+			t.Fatal(err)
+		}
+		nft := func(rules string) { lab.For(t).MustRun(cluster.Worker(1), program, rules) }
+		nft("add table ip lossy { chain forward { type filter hook forward priority -200; tcp sport 8080 ip length > 1400 drop; }; }")
+		defer nft("delete table ip lossy")
+		runVerify(t, cluster, 4, "--only", "pod-network").expect(t, "pod-network", "failed", "8 of 20 paths", "to the pod on "+cluster.Worker(1))
 	})
 	t.Run("a control plane is down", func(t *testing.T) {
 		down := v.Failover.From
@@ -124,6 +130,11 @@ func TestVerifyTalosVIP(t *testing.T) {
 	cluster := operator.New(t, lab, operator.Guide(t, "ha"), "network.vipMode: talos",
 		"cluster.workers: null", "addons.storage.type: none", "addons.loadBalancer.type: none")
 	cluster.Up().Ready()
+	verifyTalosVIP(t, cluster)
+}
+
+// verifyTalosVIP moves Talos's own VIP on a cluster with neither storage nor a load balancer.
+func verifyTalosVIP(t *testing.T, cluster *operator.Cluster) {
 	v := runVerify(t, cluster, 0, "--failover")
 	v.expectFailover(t, cluster)
 	for _, name := range []string{"pool", "console", "volume", "ingress"} {
@@ -147,6 +158,8 @@ func verifyOneNode(t *testing.T, cluster *operator.Cluster) {
 	v := runVerify(t, cluster, 0)
 	v.expect(t, "console", "passed", "answers on")
 	v.expect(t, "addon/butler-crds", "passed")
+	v.expect(t, "addon/cluster-api", "passed", "1 workload ready")
+	v.expect(t, "addon/gateway-api", "passed", "objects present")
 	v.expect(t, "pod-network", "skipped", "one node")
 	v.expect(t, "cleanup", "passed", "1 earlier run")
 	if left := testObjects(cluster); left != "" {
@@ -169,12 +182,21 @@ func startVerifyPods(t *testing.T, cluster *operator.Cluster) *labtest.Process {
 // verifyBreakage breaks what each check looks at, and leaves the cluster broken.
 func verifyBreakage(t *testing.T, cluster *operator.Cluster) {
 	lab := cluster.Lab
+	lab.AddFault("volume-loses-data")
+	runVerify(t, cluster, 4, "--only", "volume").expect(t, "volume", "failed", "could not read the volume")
+	lab.ClearFault("volume-loses-data")
+
 	cluster.Kubectl("-n", "cert-manager", "scale", "deployment/cert-manager", "--replicas=0")
 	cluster.Kubectl("-n", "butler-system", "delete", "secret", "butler-console-admin")
 	cluster.Kubectl("-n", "metallb-system", "delete", "l2advertisement", "default")
 	cluster.Kubectl("-n", "longhorn-system", "scale", "deployment/longhorn-driver-deployer", "--replicas=0")
+	cluster.Kubectl("-n", "capk-system", "delete", "service", "capk-webhook-service")
+	cluster.Kubectl("-n", "traefik", "scale", "deployment/traefik", "--replicas=0")
+	cluster.Kubectl("-n", "traefik", "wait", "--for=delete", "--timeout=1m", "pods", "--all")
 	lab.AddFault("addon-crashes=cilium")
+	cluster.Kubectl("-n", "kube-system", "wait", "--for=jsonpath={.status.numberReady}=0", "--timeout=1m", "daemonset/cilium")
 	v := runVerify(t, cluster, 4, "--timeout", "25s")
+	v.expect(t, "addon/capi-kubevirt", "failed", "Service capk-system/capk-webhook-service does not exist")
 	v.expect(t, "addon/cert-manager", "failed", "wants no pod")
 	v.expect(t, "addon/cilium", "failed", "0 of 1 pods ready")
 	v.expect(t, "addon/metallb", "failed", "L2Advertisement metallb-system/default does not exist")
