@@ -14,8 +14,11 @@ PRODUCT := ./coordinator/cmd/furrow ./agent/cmd/furrow-agent
 # These start labs, which take the machine: they run one at a time, and are never cached.
 LAB_TESTS := ./e2e/internal/lab ./e2e/scenarios
 HOST    := $(shell go env GOOS)-$(shell go env GOARCH)
+NODE_BIN := bin$(if $(filter linux-amd64,$(HOST)),,/linux-amd64)
+PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
+DEST    = $(DESTDIR)$(PREFIX)
 
-.PHONY: build lab tools demo test e2e lint install clean
+.PHONY: dist build lab tools demo test e2e lint install clean
 
 build: ## furrow, and the Linux binaries that it puts in the nodes' images
 ifeq ($(HOST),linux-amd64)
@@ -48,13 +51,30 @@ lint:
 	e2e/tools.sh lint
 	go vet -tags e2e ./...
 	golangci-lint run --build-tags e2e ./...
-	cd protocol && buf lint
+	cd protocol && buf lint && buf breaking --against released.binpb
 
-install: build
-	install -d $(DESTDIR)$(PREFIX)/bin $(DESTDIR)$(PREFIX)/libexec/furrow/linux-amd64
-	install bin/furrow $(DESTDIR)$(PREFIX)/bin/
-	install $(addprefix bin/$(if $(filter linux-amd64,$(HOST)),,linux-amd64/),furrow furrow-agent) \
-		$(DESTDIR)$(PREFIX)/libexec/furrow/linux-amd64/
+install: build ## furrow, the nodes' binaries and shell completions, under PREFIX
+	install -d "$(DEST)/bin" "$(DEST)/libexec/furrow/linux-amd64"
+	install bin/furrow "$(DEST)/bin/"
+	install $(NODE_BIN)/furrow $(NODE_BIN)/furrow-agent "$(DEST)/libexec/furrow/linux-amd64/"
+	install -d "$(DEST)/share/bash-completion/completions" "$(DEST)/share/zsh/site-functions" "$(DEST)/share/fish/vendor_completions.d"
+	bin/furrow completion bash >"$(DEST)/share/bash-completion/completions/furrow"
+	bin/furrow completion zsh >"$(DEST)/share/zsh/site-functions/_furrow"
+	bin/furrow completion fish >"$(DEST)/share/fish/vendor_completions.d/furrow.fish"
+
+# Every archive has the same binaries for the nodes, so the image archives fit them all.
+dist: build ## a release archive for each of PLATFORMS, the OCI images, and their checksums
+	rm -rf dist
+	set -e; for platform in $(PLATFORMS); do \
+		name=furrow-$(VERSION)-$$platform; \
+		$(MAKE) -s -o build install DESTDIR= PREFIX=dist/$$name; \
+		GOOS=$${platform%-*} GOARCH=$${platform#*-} go build -ldflags '$(LDFLAGS)' -o dist/$$name/bin/ ./coordinator/cmd/furrow; \
+		cp -R LICENSE README.md docs manifests/examples dist/$$name/; \
+		tar -czf dist/$$name.tar.gz -C dist $$name; \
+		rm -r dist/$$name; \
+	done
+	bin/furrow images save dist
+	cd dist && $$(command -v sha256sum || echo shasum -a 256) furrow-* >SHA256SUMS
 
 clean:
 	rm -rf bin dist

@@ -90,6 +90,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.kubeconfigCommand(), a.talosconfigCommand(), a.destroyCommand(), a.doctorCommand(),
 		a.gitopsCommand(), a.stateCommand(), a.imagesCommand(), a.bootstrapCommand(), a.schemaCommand(), a.serveCommand(), a.versionCommand(),
 	)
+	a.completeNames(root)
 	return root
 }
 

@@ -137,6 +137,9 @@ func TestStoredCluster(t *testing.T) {
 	if out := o.run(exitDone, "", "kubeconfig", "demo"); !strings.Contains(out, "https://10.40.0.231:6443") {
 		t.Errorf("kubeconfig:\n%s", out)
 	}
+	if out := o.run(exitDone, "", cobra.ShellCompRequestCmd, "node", "replace", ""); !strings.HasPrefix(out, "demo\n") {
+		t.Errorf("the shell is offered:\n%s", out)
+	}
 	o.run(exitNotFound, "has an address yet", "talosconfig", "demo")
 	o.run(exitNotFound, "It holds: demo.", "status", "dmeo")
 	o.run(exitBadInput, "network.podCIDR: cannot go from 10.244.0.0/16 to 10.245.0.0/16",

@@ -26,5 +26,14 @@ func (a *app) imagesCommand() *cobra.Command {
 			return err
 		}),
 	}
-	return group("images", "List what to mirror, and push Furrow's own images", a.imagesListCommand(), push)
+	save := &cobra.Command{
+		Use:     "save DIR",
+		Short:   "Write Furrow's images as OCI archives, to carry to a registry by other means",
+		Example: "  furrow images save ./images",
+		Args:    cobra.ExactArgs(1),
+		RunE: a.run(func(_ context.Context, _ statedir.Root, args []string) error {
+			return workstation.SaveImages(args[0], func(path string) { fmt.Fprintln(a.Out, path) })
+		}),
+	}
+	return group("images", "List what to mirror, and push or save Furrow's own images", a.imagesListCommand(), push, save)
 }

@@ -3,14 +3,18 @@ package workstation
 import (
 	"context"
 	"fmt"
+	"iter"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/google/renameio/v2"
 
 	"github.com/furrow-dev/furrow/coordinator/internal/images"
 	"github.com/furrow-dev/furrow/coordinator/internal/record"
 	"github.com/furrow-dev/furrow/coordinator/internal/statedir"
+	"github.com/furrow-dev/furrow/coordinator/internal/version"
 )
 
 // PushImages pushes this build's images, and the older ones that recorded clusters still name, and
@@ -23,8 +27,8 @@ func PushImages(ctx context.Context, root statedir.Root, registry string, pushed
 	}
 	done := map[string]bool{}
 	push := func(store *images.Store, digests record.Images) error {
-		for _, image := range [][2]string{{images.Agent, digests.Agent}, {images.Coordinator, digests.Coordinator}} {
-			if name, digest := image[0], image[1]; digest != "" && !done[digest] && store.Has(digest) {
+		for name, digest := range eachImage(digests) {
+			if digest != "" && !done[digest] && store.Has(digest) {
 				if err := store.Push(ctx, registry, name, digest); err != nil {
 					return err
 				}
@@ -60,6 +64,49 @@ func PushImages(ctx context.Context, root statedir.Root, registry string, pushed
 		}
 	}
 	return nil
+}
+
+// SaveImages writes this build's images to a directory as OCI archives, and calls saved with each one's path.
+func SaveImages(dir string, saved func(path string)) error {
+	if err := os.MkdirAll(dir, 0o750); err != nil {
+		return InputError{fmt.Errorf("%w: give a directory that you can write to", err)}
+	}
+	scratch, err := os.MkdirTemp("", "furrow-images-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+	store, digests, err := buildImages(scratch)
+	if err != nil {
+		return err
+	}
+	for name, digest := range eachImage(digests) {
+		path := filepath.Join(dir, fmt.Sprintf("%s-%s-%s.oci.tar", name, version.String(), nodeArch))
+		if err := saveImage(store, name, digest, path); err != nil {
+			return err
+		}
+		saved(path)
+	}
+	return nil
+}
+
+func saveImage(store *images.Store, name, digest, path string) error {
+	file, err := renameio.NewPendingFile(path, renameio.WithPermissions(0o644))
+	if err != nil {
+		return err
+	}
+	defer file.Cleanup() //nolint:errcheck // there is nothing left to remove after a success
+	if err := store.Archive(file, name, digest); err != nil {
+		return err
+	}
+	return file.CloseAtomicallyReplace()
+}
+
+// eachImage gives the name and digest of the agent's image, then the coordinator's.
+func eachImage(digests record.Images) iter.Seq2[string, string] {
+	return func(yield func(name, digest string) bool) {
+		_ = yield(images.Agent, digests.Agent) && yield(images.Coordinator, digests.Coordinator)
+	}
 }
 
 func buildImages(dir string) (store *images.Store, digests record.Images, err error) {
