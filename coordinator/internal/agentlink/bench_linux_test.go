@@ -69,19 +69,22 @@ func BenchmarkIdleAgent(b *testing.B) {
 	time.Sleep(*idleWindow)
 
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(table, "Idle for %s\tRSS MiB\tpeak MiB\t%% of a core\ttarget: RSS at most the exporter's, peak %d MiB, %.1f%%\n", idleWindow, mostAgentMiB, mostAgentPercent)
-	var baseline bench.Usage
+	fmt.Fprintf(table, "Idle for %s\tRSS MiB\tpeak MiB\t%% of a core\n", idleWindow)
+	var exporterMiB, mib, peak, busiest float64
 	for i, p := range idlers {
 		now := bench.UsageOf(b, p.pid)
-		percent, verdict := now.PercentSince(before[i]), ""
+		percent := now.PercentSince(before[i])
 		if i == 0 {
-			baseline = now
+			exporterMiB = now.MiB
 		} else {
-			verdict = "memory " + bench.Verdict(now.MiB <= baseline.MiB && now.PeakMiB <= mostAgentMiB) + ", CPU " + bench.Verdict(percent < mostAgentPercent)
+			mib, peak, busiest = max(mib, now.MiB), max(peak, now.PeakMiB), max(busiest, percent)
 		}
-		fmt.Fprintf(table, "%s\t%.1f\t%.1f\t%.3f\t%s\n", p.name, now.MiB, now.PeakMiB, percent, verdict)
+		fmt.Fprintf(table, "%s\t%.1f\t%.1f\t%.3f\n", p.name, now.MiB, now.PeakMiB, percent)
 	}
 	check(b, table.Flush())
+	bench.Target(mib <= exporterMiB, "idle agent, worst case, RSS: %.1f MiB; target at most the node exporter's %.1f", mib, exporterMiB)
+	bench.Target(peak <= mostAgentMiB, "idle agent, worst case, peak RSS: %.1f MiB; target at most %d", peak, mostAgentMiB)
+	bench.Target(busiest < mostAgentPercent, "idle agent, worst case, CPU: %.3f%% of a core; target under %.1f%%", busiest, mostAgentPercent)
 }
 
 // startExporter runs it with upstream's default collectors, to which Debian's build adds systemd's.

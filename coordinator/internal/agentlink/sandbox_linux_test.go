@@ -81,7 +81,7 @@ func buildAgent(t testing.TB) string {
 		return errors.Join(err, statErr)
 	}))
 	binary := filepath.Join(t.TempDir(), "furrow-agent")
-	if output, err := exec.Command("go", "build", "-tags", "grpcnotrace", "-o", binary, source+"/cmd/furrow-agent").CombinedOutput(); err != nil {
+	if output, err := exec.Command("go", "build", "-o", binary, source+"/cmd/furrow-agent").CombinedOutput(); err != nil {
 		t.Fatalf("build the agent: %v\n%s", err, output)
 	}
 	return binary

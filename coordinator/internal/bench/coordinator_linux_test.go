@@ -13,7 +13,6 @@ import (
 	"path/filepath"
 	"syscall"
 	"testing"
-	"text/tabwriter"
 	"time"
 
 	"github.com/furrow-dev/furrow/coordinator/internal/pki"
@@ -58,23 +57,15 @@ func BenchmarkCoordinator(b *testing.B) {
 	if !b.Run("100", func(b *testing.B) { small = measure(b, 100) }) || !b.Run("1000", func(b *testing.B) { large = measure(b, 1000) }) {
 		return
 	}
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	row := func(name, format string, of func(figures) float64, target string, met bool) {
-		fmt.Fprintf(table, "%s\t"+format+"\t"+format+"\t%.1f\t%s: %s\n", name, of(small), of(large), of(large)/of(small), target, Verdict(met))
+	if small.Passes == 0 || large.Passes == 0 {
+		return // only one size was asked for
 	}
-	linear := func(of func(figures) float64) bool { return of(large) <= 10*of(small) }
-	memory, cpu := func(f figures) float64 { return f.peakMiB }, func(f figures) float64 { return f.percent }
-	fmt.Fprintf(table, "One coordinator for %s\t100 agents\t1,000 agents\tratio\ttarget\n", window)
-	row("peak RSS, MiB", "%.0f", memory, fmt.Sprintf("under %d, and linear", mostMiB), large.peakMiB < mostMiB && linear(memory))
-	row("% of a core", "%.1f", cpu, "linear", linear(cpu))
-	row("report to visible, p99, ms", "%.1f", func(f figures) float64 { return 1000 * f.percentile(99).Seconds() },
-		"under "+mostLatency.String(), large.percentile(99) < mostLatency)
-	row("all reconnected after a restart, s", "%.2f", func(f figures) float64 { return f.reconnect.Seconds() },
-		"within "+mostReconnect.String(), large.reconnect <= mostReconnect)
-	fmt.Fprintf(table, "report to visible, median\t%s\t%s\n", small.percentile(50), large.percentile(50))
-	fmt.Fprintf(table, "changes timed; passes\t%d; %d\t%d; %d\n", len(small.Latencies), small.Passes, len(large.Latencies), large.Passes)
-	fmt.Fprintf(table, "phase; findings\t%s; %d\t%s; %d\n", small.Phase, len(small.Findings), large.Phase, len(large.Findings))
-	check(b, table.Flush())
+	const at = "coordinator with 1,000 agents, "
+	Target(large.peakMiB < mostMiB, at+"peak RSS: %.0f MiB; target under %d", large.peakMiB, mostMiB)
+	Target(large.percentile(99) < mostLatency, at+"report to visible, p99: %s; target under %s", large.percentile(99), mostLatency)
+	Target(large.reconnect <= mostReconnect, at+"all reconnected after a restart: %.2f s; target within %s", large.reconnect.Seconds(), mostReconnect)
+	memory, cpu := large.peakMiB/small.peakMiB, large.percent/small.percent
+	Target(max(memory, cpu) <= 10, at+"against 100: %.1f times the memory and %.1f times the CPU; target at most 10", memory, cpu)
 }
 
 // measure kills a first coordinator once it has every agent, and measures the one that takes its place.
@@ -94,6 +85,8 @@ func measure(b *testing.B, nodes int) (f figures) {
 	if sent := nodes * int(*window/changeInterval); len(f.Latencies) < max(1, sent*9/10) {
 		b.Fatalf("the feed showed %d changes, of about %d", len(f.Latencies), sent)
 	}
+	fmt.Printf("%d agents for %s: peak %.0f MiB, %.1f%% of a core, reconnected in %.2f s; %d changes visible after %s (median) and %s (p99); %d passes, phase %s\n",
+		nodes, window, f.peakMiB, f.percent, f.reconnect.Seconds(), len(f.Latencies), f.percentile(50), f.percentile(99), f.Passes, f.Phase)
 	if len(f.Findings) > 0 {
 		b.Logf("findings, the first of which is %s", f.Findings[0])
 	}

@@ -47,10 +47,11 @@ func (u Usage) PercentSince(earlier Usage) float64 {
 	return 100 * (u.CPU - earlier.CPU).Seconds() / u.At.Sub(earlier.At).Seconds()
 }
 
-// Verdict words whether a target holds. A miss is a result, and fails no benchmark.
-func Verdict(holds bool) string {
+// Target prints a row of the table that `make bench` ends with. A miss is a result, and fails no benchmark.
+func Target(holds bool, format string, args ...any) {
+	verdict := "MISSED"
 	if holds {
-		return "met"
+		verdict = "met"
 	}
-	return "MISSED"
+	fmt.Printf("%-7s %s\n", verdict, fmt.Sprintf(format, args...))
 }
