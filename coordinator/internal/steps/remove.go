@@ -39,7 +39,7 @@ func retire(s *situation.Situation, step, name string) Verdict {
 		return wait("the Kubernetes API")
 	case s.Record.Nodes[name].Replacing == record.Vanished:
 	case vm.Ours && !vm.Deleting || !vm.Ours && staying > 0:
-		if verdict := vacate(s, step, name, registered); !verdict.Done {
+		if verdict := vacate(s, step, name); !verdict.Done {
 			return verdict
 		}
 		return wait("its VM and disks to go").doing(DeleteVM, name)
@@ -52,8 +52,9 @@ func retire(s *situation.Situation, step, name string) Verdict {
 	return done()
 }
 
-// vacate is done when the cluster no longer needs the node.
-func vacate(s *situation.Situation, step, name string, registered bool) Verdict {
+// vacate is done when the cluster no longer needs the node. One with no Node is drained too, since its
+// disks may still hold a volume's last replica.
+func vacate(s *situation.Situation, step, name string) Verdict {
 	controlPlane := s.Record.IsControlPlane(name)
 	if controlPlane && succeeded(s, step, Action{LeaveEtcd, name}) {
 		return done()
@@ -62,7 +63,7 @@ func vacate(s *situation.Situation, step, name string, registered bool) Verdict 
 		return wait("%s", awaited)
 	}
 	switch {
-	case registered && !succeeded(s, step, Action{Drain, name}):
+	case !succeeded(s, step, Action{Drain, name}):
 		return wait("its pods and volume replicas to move").doing(Drain, name)
 	case controlPlane:
 		return wait("its etcd member to leave").doing(LeaveEtcd, name)

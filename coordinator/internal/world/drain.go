@@ -30,7 +30,7 @@ const (
 // drain empties a node for good, and fails while it has the last healthy replica of a Longhorn volume.
 // The pods of a lifeless node have stopped already, and go with its Node.
 func (w *World) drain(ctx context.Context, name string, lifeless bool) error {
-	if err := w.cordon(ctx, name); err != nil {
+	if err := w.cordon(ctx, name); err != nil && !apierrors.IsNotFound(err) {
 		return err
 	}
 	if err := w.installer.VacateStorage(ctx, name); err != nil || lifeless {
