@@ -97,10 +97,18 @@ func openRolls(old record.Record, accepted *record.Record, changed func(...strin
 			Reconfigure: changed(configKeys()...) || !maps.Equal(was.Labels, node.Labels),
 		} {
 			if existed && needed {
-				accepted.Steps[kind.Of(node.Name)] = record.Step{}
+				accepted.Steps[kind.Of(node.Name)] = reopened(old.Steps[kind.Of(node.Name)])
 			}
 		}
 	}
+}
+
+// reopened keeps the start of a step that is under way, by which the graph lets it go first.
+func reopened(step record.Step) record.Step {
+	if step.FinishedAt.IsZero() {
+		return record.Step{StartedAt: step.StartedAt}
+	}
+	return record.Step{}
 }
 
 // configKeys are the keys that running nodes take in a new machine config.

@@ -74,6 +74,12 @@ func TestAccept(t *testing.T) {
 		"another pod network":  {change: func(s *spec.Spec) { s.Network.PodCIDR = netip.MustParsePrefix("10.9.0.0/16") }, refusal: "renumber"},
 		"another Talos": {change: func(s *spec.Spec) { s.Talos.Version = "v1.12.6" },
 			open: "preflight upgrade/demo-cp-0 upgrade/demo-cp-1 upgrade/demo-cp-2 upgrade/demo-worker-0 upgrade/demo-worker-1"},
+		"a roll that is taken back halfway": {
+			before: func(r *record.Record) {
+				r.Steps["resize/demo-worker-0"] = record.Step{StartedAt: time.Now(), FinishedAt: time.Now()}
+				r.Steps["resize/demo-worker-1"] = record.Step{StartedAt: time.Now()}
+			},
+			change: func(s *spec.Spec) { s.Cluster.Workers.CPU-- }, open: "resize/demo-worker-1 resize/demo-worker-0"},
 		"a larger pool": {open: "metallb traefik",
 			change: func(s *spec.Spec) { s.Network.LoadBalancerPool.End = s.Network.LoadBalancerPool.End.Next() }},
 		"no pool":                 {change: func(s *spec.Spec) { s.Network.LoadBalancerPool = spec.Range{} }, refusal: "loadBalancerPool"},

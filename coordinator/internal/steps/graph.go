@@ -78,15 +78,29 @@ func (g *Graph) addChanges(r record.Record, nodes []spec.Node) {
 	}
 	// Talos comes before Kubernetes, and every API server before any kubelet: neither may be the newer.
 	for _, roll := range []func(spec.Node) Step{upgradeStep, resizeStep, apiServerStep, reconfigureStep} {
-		for _, node := range nodes {
-			if step := roll(node); due(r, step.Name()) {
-				chain(step)
-			}
+		for _, step := range turns(r, nodes, roll) {
+			chain(step)
 		}
 	}
 	if due(r, Manifests.Name()) {
 		chain(manifestsStep())
 	}
+}
+
+// turns orders the steps of one roll. Those that have begun come first: when a change is taken back, the
+// node that it broke must be mended before any other can be spared.
+func turns(r record.Record, nodes []spec.Node, roll func(spec.Node) Step) []Step {
+	var begun, rest []Step
+	for _, node := range nodes {
+		switch step := roll(node); {
+		case !due(r, step.Name()):
+		case r.Steps[step.Name()].StartedAt.IsZero():
+			rest = append(rest, step)
+		default:
+			begun = append(begun, step)
+		}
+	}
+	return append(begun, rest...)
 }
 
 func due(r record.Record, step string) bool {
