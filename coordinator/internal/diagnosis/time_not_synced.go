@@ -19,7 +19,7 @@ func timeNotSynced() Rule {
 			f := finding.Finding{
 				Severity: finding.Blocker, WaitingHelps: true,
 				Remedy: "Open UDP port 123 from the nodes to their time servers, or have DHCP hand out ones that answer. " +
-					"For a new cluster, talos.timeServers names others.",
+					"Or name others in talos.timeServers, and run `furrow up` again.",
 			}
 			if report := node.Agent.Report; node.Agent.Connected && allFail(report.NTP) && !allFail(report.DNS) {
 				f.Severity, f.Evidence = finding.Warning, probeEvidence(node, report.NTP)
@@ -37,7 +37,7 @@ func timeNotSynced() Rule {
 				f.Evidence = append(f.Evidence, in.stillOpen("DNS does not resolve "+servers, "it does not answer NTP"))
 			case !slices.ContainsFunc(failures, func(f snapshot.TimeFailure) bool { return !noSuchHost(f) }):
 				f.Summary = "the resolvers answer, but know no time server's name (" + servers + ")"
-				f.Remedy = "Add the name to DNS, or destroy the cluster and set talos.timeServers to servers that the nodes can reach."
+				f.Remedy = "Add the name to DNS, or set talos.timeServers to servers that the nodes can reach and run `furrow up` again."
 			}
 			f.Summary += "; Talos starts neither the kubelet nor etcd until it has the time"
 			return &Suspicion{Finding: f, Since: node.Talos.Since}
