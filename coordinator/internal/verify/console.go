@@ -14,14 +14,13 @@ import (
 
 // The console's names, as its chart makes them.
 const (
-	consoleAddon    = "butler-console"
 	consoleService  = "butler-console-frontend"
 	consoleSecret   = "butler-console-admin"
 	consolePassword = "admin-password"
 )
 
 func (r *run) checkConsole(ctx context.Context) (string, error) {
-	console, planned := r.graph.Addon(consoleAddon)
+	console, planned := r.graph.Addon(addons.ButlerConsole)
 	if !planned {
 		return "", skip("the cluster has no console")
 	}
@@ -55,7 +54,7 @@ func (r *run) checkConsole(ctx context.Context) (string, error) {
 
 func (r *run) consoleObjects(ctx context.Context, namespace string) error {
 	core := r.kube.Typed.CoreV1()
-	fix := "Create it again from `helm -n " + namespace + " get manifest " + consoleAddon + "`."
+	fix := "Create it again from `helm -n " + namespace + " get manifest " + addons.ButlerConsole + "`."
 	if _, err := core.Services(namespace).Get(ctx, consoleService, metav1.GetOptions{}); apierrors.IsNotFound(err) {
 		return &failure{"the console has no Service", seen(byKubernetes, "%v", err), fix}
 	} else if err != nil {
