@@ -1,4 +1,12 @@
 {{- $ingress := .Addons.Console.Ingress -}}
+server:
+  auth:
+    # The chart makes no key for sessions, and without one the server signs them with a published default.
+    existingSecret: butler-console-session
+{{- if and $ingress.Enabled $ingress.TLS }}
+    secureCookies: true
+{{- end }}
+
 ingress:
   enabled: {{ $ingress.Enabled }}
 {{- if $ingress.Enabled }}
@@ -13,9 +21,5 @@ ingress:
   tls:
     - secretName: {{ json (or $ingress.TLSSecretName "butler-console-tls") }}
       hosts: [{{ json .ConsoleHost }}]
-
-server:
-  auth:
-    secureCookies: true
 {{- end }}
 {{- end }}

@@ -189,6 +189,7 @@
   dependsOn: [cilium, butler-addons]
   chart: {repository: "oci://ghcr.io/butlerdotdev/charts", name: butler-console, version: "{{ or .Addons.Console.ChartVersion "0.14.2" }}"}
   values: butler-console-values.yaml
+  randomSecret: {name: butler-console-session, key: jwt-secret}
   ready: {live: true}
 
 - name: flux-operator

@@ -16,8 +16,13 @@ securityContext:
     ciliumAgent: [CHOWN, KILL, NET_ADMIN, NET_RAW, IPC_LOCK, SYS_ADMIN, SYS_RESOURCE, DAC_OVERRIDE, FOWNER, SETGID, SETUID]
     cleanCiliumState: [NET_ADMIN, SYS_ADMIN, SYS_RESOURCE]
 
-# Two operators cannot share a node.
+# Most values end up in a ConfigMap that pods read only as they start. With these, a change restarts them.
+rollOutCiliumPods: true
+envoy:
+  rollOutPods: true
 operator:
+  rollOutPods: true
+  # Two operators cannot share a node.
   replicas: {{ min 2 .Nodes }}
 {{- if .CiliumGateway }}
 

@@ -45,6 +45,7 @@ type Addon struct {
 	podSecurity     string
 	stepwise        bool
 	provider        provider
+	randomSecret    randomSecret
 	ready           readiness
 	proof           proof
 	shape           shape

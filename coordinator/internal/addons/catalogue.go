@@ -32,6 +32,8 @@ type entry struct {
 	Values   string    `json:"values"`
 	Ready    readiness `json:"ready"`
 	Proof    proof     `json:"proof"`
+	// RandomSecret is made before the addon is installed.
+	RandomSecret randomSecret `json:"randomSecret"`
 }
 
 // Names lists every addon of the catalogue, whether or not a cluster gets it.
@@ -83,7 +85,7 @@ func resolve(entries []entry, cluster shape) ([]Addon, error) {
 		addon := Addon{
 			Name: e.Name, Namespace: e.Namespace, DependsOn: e.DependsOn, Chart: e.Chart, Manifest: e.Manifest,
 			otherNamespaces: e.OtherNamespaces, podSecurity: e.PodSecurity, stepwise: e.Stepwise,
-			provider: e.Provider, ready: e.Ready, proof: e.Proof, shape: cluster,
+			provider: e.Provider, randomSecret: e.RandomSecret, ready: e.Ready, proof: e.Proof, shape: cluster,
 		}
 		addon.takeSource(cluster.Addons.Overrides[e.Name])
 		if err := addon.takeValues(e.Values); err != nil {

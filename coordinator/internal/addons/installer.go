@@ -67,6 +67,9 @@ func (i *Installer) Install(ctx context.Context, addon Addon, facts Facts) error
 	if err := i.ensureNamespaces(ctx, addon); err != nil {
 		return classify(fmt.Errorf("install %s: %w", addon.Name, err))
 	}
+	if err := addon.randomSecret.ensure(ctx, i.client, addon.Namespace); err != nil {
+		return classify(fmt.Errorf("install %s: %w", addon.Name, err))
+	}
 	if addon.IsChart() {
 		return i.release(ctx, addon)
 	}

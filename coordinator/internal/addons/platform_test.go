@@ -66,6 +66,7 @@ func TestThePlatformFollowsItsKeys(t *testing.T) {
 	wantAll(t, string(planned(t, s, "butler-addons").Values), `"mode":"Enforced"`)
 	cilium := planned(t, s, Cilium)
 	wantAll(t, fmt.Sprintf("%s %s", cilium.DependsOn, cilium.Values), "[gateway-api]", `"gatewayAPI":{"enabled":true}`)
+	wantAll(t, string(cilium.Values), `"rollOutCiliumPods":true`, `"rollOutPods":true`) // or a running Cilium ignores the switch
 	wantAll(t, strings.Join(Advice(s), "\n"), "https://butler.c.local", "admin-password")
 
 	s.Addons.CAPI.Enabled, s.Addons.Console.Enabled = new(false), new(false)

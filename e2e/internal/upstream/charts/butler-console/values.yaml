@@ -5,6 +5,7 @@ server:
   securityContext: {allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}}
   service: {port: 8080}
   auth:
+    existingSecret: ""
     platform: {enabled: true, adminUsername: admin, adminPassword: "", existingSecret: "", existingSecretKey: admin-password}
 frontend:
   replicaCount: 1

@@ -31,6 +31,10 @@ data:
             - {name: BUTLER_ADMIN_USERNAME, value: {{ quote $admin.adminUsername }}}
             - name: BUTLER_ADMIN_PASSWORD
               valueFrom: {secretKeyRef: {name: {{ $admin.existingSecret | default (print $name "-admin") }}, key: {{ $admin.existingSecretKey }}}}
+            {{- with $values.auth.existingSecret }}
+            - name: BUTLER_JWT_SECRET
+              valueFrom: {secretKeyRef: {name: {{ . }}, key: jwt-secret}}
+            {{- end }}
           {{- end }}
 {{- end }}
 {{- with .Values.ingress }}
