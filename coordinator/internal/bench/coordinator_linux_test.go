@@ -65,7 +65,8 @@ func BenchmarkCoordinator(b *testing.B) {
 	Target(large.percentile(99) < mostLatency, at+"report to visible, p99: %s; target under %s", large.percentile(99), mostLatency)
 	Target(large.reconnect <= mostReconnect, at+"all reconnected after a restart: %.2f s; target within %s", large.reconnect.Seconds(), mostReconnect)
 	memory, cpu := large.peakMiB/small.peakMiB, large.percent/small.percent
-	Target(max(memory, cpu) <= 10, at+"against 100: %.1f times the memory and %.1f times the CPU; target at most 10", memory, cpu)
+	Target(max(memory, cpu) <= 10, at+"against 100: %.1f times the memory and %.1f times the CPU, at %.0f%% of a core; target at most 10",
+		memory, cpu, large.percent)
 }
 
 // measure kills a first coordinator once it has every agent, and measures the one that takes its place.

@@ -27,8 +27,8 @@ func (in Input) ownerOf(namespace, workload string) string {
 		return coordinatorOwner
 	}
 	host := ""
-	for _, addon := range in.Graph.Addons {
-		switch {
+	for i := range in.Graph.Addons {
+		switch addon := &in.Graph.Addons[i]; {
 		case addon.Namespace != namespace:
 		case addon.Has(in.Kubernetes, workload):
 			return addon.Name
@@ -40,8 +40,21 @@ func (in Input) ownerOf(namespace, workload string) string {
 }
 
 // podsOf lists an owner's pods as they were last seen.
-func (in Input) podsOf(owner string) []snapshot.Pod {
-	return slices.DeleteFunc(slices.Clone(in.Kubernetes.Pods), func(p snapshot.Pod) bool { return in.ownerOf(p.Namespace, p.Workload) != owner })
+func (in Input) podsOf(owner string) (pods []snapshot.Pod) {
+	// Many pods share a workload.
+	owned := map[[2]string]bool{}
+	for _, p := range in.Kubernetes.Pods {
+		key := [2]string{p.Namespace, p.Workload}
+		is, known := owned[key]
+		if !known {
+			is = in.ownerOf(p.Namespace, p.Workload) == owner
+			owned[key] = is
+		}
+		if is {
+			pods = append(pods, p)
+		}
+	}
+	return pods
 }
 
 func failsToPull(p snapshot.Pod) bool {

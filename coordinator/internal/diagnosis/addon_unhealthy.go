@@ -30,8 +30,9 @@ func addonUnhealthy() Rule {
 				return nil
 			}
 			var found []Suspicion
+			ailing := in.ailingPods()
 			for _, addon := range in.Graph.Addons {
-				suspicion, ill := unhealthy(in, addon.Name)
+				suspicion, ill := unhealthy(in, addon.Name, ailing[addon.Name])
 				if !ill {
 					continue
 				}
@@ -41,7 +42,7 @@ func addonUnhealthy() Rule {
 					break
 				}
 			}
-			if suspicion, ill := unhealthy(in, coordinatorOwner); ill {
+			if suspicion, ill := unhealthy(in, coordinatorOwner, ailing[coordinatorOwner]); ill {
 				found = append(found, suspicion)
 			}
 			return found
@@ -49,8 +50,21 @@ func addonUnhealthy() Rule {
 	}
 }
 
-func unhealthy(in Input, owner string) (Suspicion, bool) {
-	pods := slices.DeleteFunc(in.podsOf(owner), func(p snapshot.Pod) bool { return in.ailment(owner, p) == "" })
+// ailingPods is keyed by owner.
+func (in Input) ailingPods() map[string][]snapshot.Pod {
+	ailing := map[string][]snapshot.Pod{}
+	for _, p := range in.Kubernetes.Pods {
+		if p.Ready && p.Reason == "" && !in.justRestarted(p) {
+			continue // nearly all are, and finding an owner is slow
+		}
+		if owner := in.ownerOf(p.Namespace, p.Workload); in.ailment(owner, p) != "" {
+			ailing[owner] = append(ailing[owner], p)
+		}
+	}
+	return ailing
+}
+
+func unhealthy(in Input, owner string, pods []snapshot.Pod) (Suspicion, bool) {
 	if len(pods) == 0 {
 		return Suspicion{}, false
 	}

@@ -4,7 +4,6 @@ package diagnosis
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/furrow-dev/furrow/coordinator/internal/finding"
 	"github.com/furrow-dev/furrow/coordinator/internal/rule"
@@ -17,12 +16,17 @@ type Input struct {
 	*situation.Situation
 	Graph steps.Graph
 	Steps []steps.Status
+
+	// Diagnose works these out once for all rules. stepAt indexes Steps by name, and restarting holds each
+	// node's unfinished step that has restarted it.
+	stepAt     map[string]int
+	restarting map[string]string
 }
 
 // Step returns the named step. One that the graph lacks counts as done.
 func (in Input) Step(name string) steps.Status {
-	i := slices.IndexFunc(in.Steps, func(s steps.Status) bool { return s.Name == name })
-	if i < 0 {
+	i, ok := in.stepAt[name]
+	if !ok {
 		return steps.Status{Name: name, State: steps.Done}
 	}
 	return in.Steps[i]
@@ -38,6 +42,16 @@ type (
 // Diagnose applies every rule. The result's Suspected and Reported are the next Snapshot's and the
 // next record's fields of those names.
 func Diagnose(in Input) rule.Result {
+	in.stepAt = make(map[string]int, len(in.Steps))
+	for i := range in.Steps {
+		in.stepAt[in.Steps[i].Name] = i
+	}
+	in.restarting = map[string]string{}
+	for i := range in.Nodes {
+		if step, found := steps.Restarting(in.Record, in.Nodes[i].Name); found {
+			in.restarting[in.Nodes[i].Name] = step
+		}
+	}
 	clock := rule.Clock{Now: in.Now, Suspected: in.Suspected, HoldOff: in.HoldOff}
 	if !in.Local.Acting {
 		clock.Vouched = in.Record.Reported

@@ -27,16 +27,12 @@ func extensionMissing() Rule {
 			{"iscsi-tools", "Longhorn cannot attach a volume, and is not installed without it", finding.Blocker},
 			{"util-linux-tools", "Longhorn cannot trim its volumes", finding.Warning},
 		} {
-			var evidence []finding.Evidence
-			for _, node := range nodes {
-				if talos := node.Talos; !slices.Contains(talos.Extensions, needed.name) {
-					evidence = append(evidence, finding.Seen("talos of "+node.Name, talos.ObservedAt,
-						"its extensions are: %s", cmp.Or(strings.Join(talos.Extensions, ", "), "none")))
-				}
-			}
-			if len(evidence) > 0 {
+			lacks := func(n *situation.Node) bool { return !slices.Contains(n.Talos.Extensions, needed.name) }
+			if i := slices.IndexFunc(nodes, lacks); i >= 0 {
+				talos := nodes[i].Talos
+				evidence := finding.Seen("talos of "+nodes[i].Name, talos.ObservedAt, "its extensions are: %s", cmp.Or(strings.Join(talos.Extensions, ", "), "none"))
 				found = append(found, Suspicion{Finding: finding.Finding{
-					Severity: needed.severity, Subject: needed.name, Evidence: evidence[:1],
+					Severity: needed.severity, Subject: needed.name, Evidence: []finding.Evidence{evidence},
 					Summary: "the Talos image lacks " + needed.name + ": " + needed.loss,
 					Remedy: "Build the cluster from " + imageURL(spec.Talos{Version: in.Spec.Talos.Version}) +
 						", and set talos.schematic to that schematic.",
@@ -49,14 +45,18 @@ func extensionMissing() Rule {
 
 // imageWitnesses lists the storage nodes whose extensions are known. Until there is one, the other nodes
 // speak for them: all boot the same image, and a worker's Talos API is closed before the VIP is up.
-func imageWitnesses(in Input) []situation.Node {
-	storage := in.Spec.StorageNodes()
-	var direct, others []situation.Node
-	for _, node := range in.Nodes {
+func imageWitnesses(in Input) []*situation.Node {
+	storage := map[string]bool{}
+	for _, node := range in.Spec.StorageNodes() {
+		storage[node.Name] = true
+	}
+	var direct, others []*situation.Node
+	for i := range in.Nodes {
+		node := &in.Nodes[i]
 		answers := node.Answers(snapshot.TalosOurs) || node.Answers(snapshot.TalosMaintenance)
 		switch {
 		case len(storage) == 0 || !answers || len(node.Talos.Extensions) == 0 && node.Talos.Schematic == "":
-		case slices.ContainsFunc(storage, func(n spec.Node) bool { return n.Name == node.Name }):
+		case storage[node.Name]:
 			direct = append(direct, node)
 		default:
 			others = append(others, node)

@@ -92,8 +92,7 @@ func servicePulls(in Input) []failedPull {
 		}
 		for _, name := range []string{"kubelet", "etcd"} {
 			service := node.Talos.Services[name]
-			pull := failedPull{node: node.Name, evidence: finding.Seen("talos of "+node.Name, node.Talos.ObservedAt,
-				"service %s is %s: %s", name, service.State, service.LastEvent)}
+			pull := failedPull{node: node.Name}
 			if match := pulledImage.FindStringSubmatch(service.LastEvent); match != nil {
 				pull.image = match[1]
 			} else if name == "kubelet" && service.State == "Preparing" && in.Age(node.Talos.Since) > kubeletPullPatience {
@@ -101,6 +100,7 @@ func servicePulls(in Input) []failedPull {
 			} else {
 				continue
 			}
+			pull.evidence = finding.Seen("talos of "+node.Name, node.Talos.ObservedAt, "service %s is %s: %s", name, service.State, service.LastEvent)
 			pulls = append(pulls, pull)
 		}
 	}

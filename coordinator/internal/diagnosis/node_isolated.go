@@ -25,7 +25,7 @@ func nodeIsolated() Rule {
 }
 
 func cutFromCoordinator(in Input, node situation.Node) *Suspicion {
-	if !node.Address.IsValid() || in.vmOff(node) || in.rebooting(node) {
+	if node.Talos.Access == snapshot.TalosOurs || !node.Address.IsValid() || in.vmOff(node) || in.rebooting(node) {
 		return nil
 	}
 	s := &Suspicion{Since: lostSince(node), Finding: finding.Finding{Severity: finding.Blocker, WaitingHelps: true, Evidence: portEvidence(node)}}
@@ -101,6 +101,9 @@ func (in Input) deadToPeers() []situation.Node {
 				dead[peer.Name] = true
 			}
 		}
+	}
+	if len(dead) == 0 {
+		return nil
 	}
 	heard := slices.DeleteFunc(slices.Clone(in.Nodes), unsettled)
 	alone := slices.DeleteFunc(slices.Clone(heard), func(n situation.Node) bool { return alive[n.Name] || !dead[n.Name] })

@@ -72,6 +72,6 @@ func (in Input) rollTrouble(step steps.Status) *Suspicion {
 
 // disturbed reports whether Furrow has taken the node out of service, and it is not overdue.
 func (in Input) disturbed(node situation.Node) bool {
-	step, restarted := steps.Restarting(in.Record, node.Name)
+	step, restarted := in.restarting[node.Name]
 	return node.Record.Replacing != "" || restarted && in.Age(in.Record.Steps[step].Restart.At) < in.HoldOff(RollStopped, rollHoldOff)
 }

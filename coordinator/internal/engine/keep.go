@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"maps"
 	"reflect"
 	"time"
 
@@ -108,7 +109,16 @@ func (e *engine) mustStore(s *situation.Situation) bool {
 	case s.Local.Side == harvester.OwnerCluster && !s.Owns():
 		return false
 	}
-	return !reflect.DeepEqual(s.Record, e.Record.Clone())
+	return !same(s.Record, e.Record)
+}
+
+// same compares the maps apart, as they grow with the cluster and reflection is slow.
+func same(a, b record.Record) bool {
+	if !maps.Equal(a.Nodes, b.Nodes) || !maps.Equal(a.Steps, b.Steps) || !maps.EqualFunc(a.Reported, b.Reported, time.Time.Equal) {
+		return false
+	}
+	a.Nodes, a.Steps, a.Reported = b.Nodes, b.Steps, b.Reported
+	return reflect.DeepEqual(a, b)
 }
 
 func (e *engine) noteStoreError(observed snapshot.Snapshot, err error) {

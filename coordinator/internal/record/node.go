@@ -12,8 +12,6 @@ import (
 	"strings"
 
 	"github.com/google/uuid"
-
-	"github.com/furrow-dev/furrow/coordinator/internal/spec"
 )
 
 // Node is one incarnation of a machine.
@@ -111,10 +109,7 @@ func (r Record) Unapproved() []string {
 // ControlPlaneAddresses lists the proven addresses of the control planes that stay, in node order.
 func (r Record) ControlPlaneAddresses() []netip.Addr {
 	var addresses []netip.Addr
-	for _, wanted := range r.Spec.Nodes() {
-		if wanted.Role != spec.ControlPlane {
-			break
-		}
+	for _, wanted := range r.Spec.ControlPlanes() {
 		if node := r.Nodes[wanted.Name]; node.Address.IsValid() && node.Replacing == "" {
 			addresses = append(addresses, node.Address)
 		}

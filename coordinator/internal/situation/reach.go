@@ -53,16 +53,12 @@ func (s *Situation) Mirrors(n Node) (endpoints []string, ok bool) {
 	case s.Record.Owner == harvester.OwnerWorkstation:
 		return []string{"https://" + s.Local.Registry.String()}, s.Local.Registry.IsValid()
 	}
+	if !n.IsControlPlane() || !n.Record.Address.IsValid() {
+		return slices.Clone(s.registries), true
+	}
 	// A mirror that is down costs minutes, so a control plane asks itself first.
-	if n.IsControlPlane() && n.Record.Address.IsValid() {
-		endpoints = append(endpoints, ClusterRegistry(n.Record.Address))
-	}
-	for _, address := range s.Record.ControlPlaneAddresses() {
-		if address != n.Record.Address {
-			endpoints = append(endpoints, ClusterRegistry(address))
-		}
-	}
-	return endpoints, true
+	own := ClusterRegistry(n.Record.Address)
+	return append([]string{own}, slices.DeleteFunc(slices.Clone(s.registries), func(url string) bool { return url == own })...), true
 }
 
 // ClusterRegistry is the URL of the image registry on a control plane.

@@ -23,17 +23,22 @@ type Situation struct {
 
 	index map[string]int
 	byMAC map[string]string
+	// registries are the control planes', in their order.
+	registries []string
 }
 
 // New joins a record and a Snapshot.
 func New(r record.Record, observed snapshot.Snapshot, now time.Time) *Situation {
+	nodes := r.Spec.Nodes()
 	s := &Situation{
-		Spec: r.Spec, Record: r, Snapshot: observed, Now: now, index: map[string]int{}, byMAC: map[string]string{},
+		Spec: r.Spec, Record: r, Snapshot: observed, Now: now, Nodes: make([]Node, len(nodes)),
+		index: make(map[string]int, len(nodes)), byMAC: make(map[string]string, len(nodes)),
 	}
-	for i, wanted := range r.Spec.Nodes() {
-		node := s.join(wanted)
-		s.Nodes = append(s.Nodes, node)
-		s.index[node.Name] = i
+	for i, wanted := range nodes {
+		s.Nodes[i], s.index[wanted.Name] = s.join(wanted), i
+	}
+	for _, address := range r.ControlPlaneAddresses() {
+		s.registries = append(s.registries, ClusterRegistry(address))
 	}
 	// A node that the spec no longer has still answers for addresses until it is removed.
 	for name := range r.Nodes {

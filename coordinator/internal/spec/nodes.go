@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strconv"
 )
 
 // Role is a node's part in the cluster.
@@ -91,6 +92,12 @@ func (s Spec) Nodes() []Node {
 	return nodes
 }
 
+// ControlPlanes is the start of Nodes, at a cost that does not grow with the workers.
+func (s Spec) ControlPlanes() []Node {
+	pool := s.Cluster.pools()[0]
+	return pool.nodes(s.Cluster.Name, s.Cluster.schedulable(pool))
+}
+
 // StorageNodes lists the nodes that give Longhorn a disk: the workers, tainted or not, and schedulable control planes
 // with data disks, or, when none has any, all schedulable nodes, with their system disks.
 func (s Spec) StorageNodes() []Node {
@@ -117,7 +124,7 @@ func (p namedPool) nodes(cluster string, schedulable bool) []Node {
 	nodes := make([]Node, p.Replicas)
 	for i := range nodes {
 		nodes[i] = Node{
-			Name: fmt.Sprintf("%s-%s-%d", cluster, p.name, i), Role: p.role, Pool: p.name, Schedulable: schedulable,
+			Name: cluster + "-" + p.name + "-" + strconv.Itoa(i), Role: p.role, Pool: p.name, Schedulable: schedulable,
 			CPU: p.CPU, MemoryMB: p.MemoryMB, DiskGB: p.DiskGB, Volumes: volumes, Labels: p.Labels, Taints: p.Taints,
 		}
 		if i < len(p.Addresses) {

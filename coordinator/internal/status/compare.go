@@ -16,9 +16,9 @@ type Changes struct {
 
 // Compare finds what next says that last did not.
 func Compare(last, next Report) Changes {
-	before := make(map[string]steps.Status, len(last.Steps))
-	for _, step := range last.Steps {
-		before[step.Name] = step
+	before := make(map[string]*steps.Status, len(last.Steps))
+	for i := range last.Steps {
+		before[last.Steps[i].Name] = &last.Steps[i]
 	}
 	changes := Changes{Raised: missingFrom(last.Findings, next.Findings), Cleared: missingFrom(next.Findings, last.Findings)}
 	// A finding whose severity has changed is raised again, and has not cleared.
@@ -26,7 +26,10 @@ func Compare(last, next Report) Changes {
 		return slices.ContainsFunc(next.Findings, func(n finding.Finding) bool { return n.Code == f.Code && n.Subject == f.Subject })
 	})
 	for _, step := range next.Steps {
-		old := before[step.Name]
+		var old steps.Status
+		if known := before[step.Name]; known != nil {
+			old = *known
+		}
 		if step.State == steps.Done && old.State != steps.Done || step.Active() && (!old.Active() || old.WaitingFor != step.WaitingFor) {
 			changes.Steps = append(changes.Steps, step)
 		}

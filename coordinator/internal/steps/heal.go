@@ -48,8 +48,11 @@ func Heal(s *situation.Situation, r *record.Record) {
 		if kept.Replacing != "" || kept.VMUID == "" && !kept.Returning || Irreplaceable(*r, node.Name) != nil {
 			continue
 		}
-		staying, _ := s.Disks(node.Name)
-		switch vanished := !node.HasVM && !node.IsControlPlane(); {
+		vanished, staying := !node.HasVM && !node.IsControlPlane(), 0
+		if vanished {
+			staying, _ = s.Disks(node.Name)
+		}
+		switch {
 		case kept.VMUID != "" && slices.Contains(s.Local.ApprovedReplacements, kept.VMUID):
 			kept.Replacing = record.Requested
 		case vanished && staying <= len(node.Volumes):
