@@ -3,6 +3,7 @@
 package scenarios
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -92,7 +93,13 @@ func upgradeFails(t *testing.T, cluster *operator.Cluster) {
 	if releases := helmReleases(t, cluster); !strings.HasPrefix(releases["second"], "deployed") || releases["hello"] != "deployed 4" {
 		t.Errorf("releases are %v", releases)
 	}
-	cluster.Helm("-n", "hello", "uninstall", "second", "--wait")
+	cluster.Helm("-n", "hello", "uninstall", "second")
+	labtest.Eventually(t, operator.Patience, func() error {
+		if pods := strings.Fields(cluster.Kubectl("-n", "hello", "get", "pods", "-o", "name")); len(pods) != 1 {
+			return fmt.Errorf("the pods are %v, want only that of the present revision", pods)
+		}
+		return nil
+	})
 	cluster.Helm("-n", "local", "uninstall", "local")
 	cluster.Await("the warnings to clear", func(r operator.Report) bool {
 		_, found := r.Finding("AddonLeftInstalled")

@@ -47,7 +47,7 @@ func TestStaticAddressesPoolsAndPatches(t *testing.T) {
 		const size = "cpu: 2, memoryMB: 4096, diskGB: 40"
 		return fmt.Sprintf("cluster.workerPools: [{name: web, replicas: 1, %[1]s, addresses: [10.40.0.31/24], labels: {tier: web}}, "+
 			"{name: disks, replicas: %[2]d, %[1]s, addresses: [10.40.0.41/24, 10.40.0.42/24], labels: {tier: storage}, extraDisks: [{sizeGB: 20}], "+
-			"storageClass: longhorn-static, taints: [{key: dedicated, value: storage, effect: NoSchedule}]}]", size, disks)
+			"macs: [02-aa-00-00-00-41, 02-aa-00-00-00-42], storageClass: longhorn-static, taints: [{key: dedicated, value: storage, effect: NoSchedule}]}]", size, disks)
 	}
 	cluster := operator.New(t, lab, operator.Example(t, "ha"),
 		"providerConfig.harvester.imageName: null", "talos.schematic: null", "talos.discoveryService: none",
@@ -61,6 +61,13 @@ func TestStaticAddressesPoolsAndPatches(t *testing.T) {
 	// The cluster makes this node itself, from the imported image and its own copy of the patch file.
 	cluster.Edit(pools(2))
 	report := networksReady(t, cluster)
+	// A new machine then answers at the address and the MAC of the old one.
+	if progress := replaceNode(t, cluster, "demo-disks-1"); strings.Contains(progress, "BLOCKER") {
+		t.Errorf("a healthy replacement showed a blocker:\n%s", progress)
+	}
+	if link := lab.MustRun("demo-disks-1", "ip", "link", "show", "eth0"); !strings.Contains(link, "02:aa:00:00:00:42") || !strings.Contains(link, "mtu 1450") {
+		t.Errorf("the link is %q, want the listed MAC and an MTU of 1450", link)
+	}
 
 	nodes := cluster.Kubectl("get", "nodes", "-o", `jsonpath={range .items[*]}{.metadata.name} {.status.addresses[?(@.type=="InternalIP")].address} `+
 		`pods={.status.capacity.pods} tier={.metadata.labels.tier} taint={.spec.taints[*].key} note={.metadata.annotations.example\.com/patched}{"\n"}{end}`)
@@ -84,9 +91,6 @@ func TestStaticAddressesPoolsAndPatches(t *testing.T) {
 	}
 	if images := importedImages(lab); len(images) != 1 || !strings.Contains(images[0], "nocloud") {
 		t.Errorf("imported %v, want one nocloud image", images)
-	}
-	if link := lab.MustRun("demo-web-0", "ip", "link", "show", "eth0"); !strings.Contains(link, "mtu 1450") {
-		t.Errorf("the link is %q, want an MTU of 1450", link)
 	}
 	if plan := cluster.Report(0, "plan", "-f", cluster.File); len(plan.Changes) > 0 {
 		t.Errorf("plan would still change %v", plan.Changes)
