@@ -18,7 +18,7 @@ NODE_BIN := bin$(if $(filter linux-amd64,$(HOST)),,/linux-amd64)
 PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 DEST    = $(DESTDIR)$(PREFIX)
 
-.PHONY: dist build lab tools demo test e2e lint install clean
+.PHONY: dist build lab tools demo test e2e bench lint install clean
 
 build: ## furrow, and the Linux binaries that it puts in the nodes' images
 ifeq ($(HOST),linux-amd64)
@@ -47,10 +47,14 @@ e2e: lab ## the long scenarios
 	e2e/tools.sh lab monitoring upgrade backup
 	go test -p 1 -timeout 180m -tags e2e -count 1 $(E2E_FLAGS) ./e2e/scenarios/... ./e2e/talosctl/...
 
+bench: lab ## the figures of docs/performance.md; BENCH=REGEXP picks some
+	e2e/tools.sh lab bench
+	e2e/bench/run.sh '$(BENCH)'
+
 lint:
 	e2e/tools.sh lint
-	go vet -tags e2e ./...
-	golangci-lint run --build-tags e2e ./...
+	go vet -tags e2e,bench ./...
+	golangci-lint run --build-tags e2e,bench ./...
 	cd protocol && buf lint && buf breaking --against released.binpb
 
 install: build ## furrow, the nodes' binaries and shell completions, under PREFIX
