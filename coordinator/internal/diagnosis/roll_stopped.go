@@ -2,6 +2,7 @@ package diagnosis
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/furrow-dev/furrow/coordinator/internal/finding"
@@ -50,7 +51,8 @@ func (in Input) rollTrouble(step steps.Status) *Suspicion {
 			Remedy: "Read the VM's console during a boot. " + wayOut,
 		}}
 	}
-	if step.Away {
+	refused := slices.ContainsFunc(step.Actions, func(a steps.Action) bool { return a.In(in.Situation).Permanent })
+	if step.Away && !refused {
 		return &Suspicion{Since: restart.At, Finding: finding.Finding{
 			WaitingHelps: true, Summary: "the node has not come back from the change",
 			Evidence: append(portEvidence(node), in.vmEvidence(node), finding.Seen("coordinator", in.Now, "waiting for %s", step.WaitingFor)),

@@ -2,6 +2,7 @@ package world
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -34,13 +35,17 @@ func (w *World) configure(ctx context.Context, s *situation.Situation, node situ
 
 // machineConfig is the config that the node should have now, with the agent's files taken from files.
 func (w *World) machineConfig(ctx context.Context, s *situation.Situation, node situation.Node, files []talos.File) ([]byte, error) {
+	// What a node has shown is forgotten while it reboots, and its API may be back before the watch is.
+	subnet, known := node.Subnet()
+	if !known || node.Talos.SystemDisk == "" {
+		return nil, fmt.Errorf("make the machine config of %s: it has not shown its address and system disk yet", node.Name)
+	}
 	cluster, err := talos.Open(w.Secrets.Talos, s.Spec)
 	if err != nil {
 		return nil, err
 	}
 	// Any other file that a node holds came from a patch, which adds it again if it is still wanted.
 	files = slices.DeleteFunc(slices.Clone(files), func(f talos.File) bool { return !strings.HasPrefix(f.Path, protocol.StateDir+"/") })
-	subnet, _ := node.Subnet()
 	return cluster.MachineConfig(ctx, talos.NodeConfig{
 		Node: node.Node, MAC: node.Record.MAC, Endpoint: s.Record.Endpoint(), Address: subnet,
 		InstallDisk: node.Talos.SystemDisk, Pods: agentPods(s), Files: files, Mirror: w.mirror(s, node),
