@@ -50,9 +50,14 @@ func (m *Member) writePKI(id identity) error {
 // LocalClient returns a client of this member. With no etcd there, its calls wait for their deadline.
 func (m *Member) LocalClient() (*clientv3.Client, error) { return m.client(loopback()) }
 
-// ClusterClient returns a client of the control planes that the node knows of.
+// ClusterClient returns a client of the control planes that the node knows of. With discovery on, Talos
+// counts the node itself among them from the start, with no service to ask.
 func (m *Member) ClusterClient(ctx context.Context) (*clientv3.Client, error) {
-	return m.client(m.sys.ControlPlanes(ctx)...)
+	known := m.sys.ControlPlanes(ctx)
+	if m.sys.IsControlPlane() && m.sys.Config.Get().Cluster().Discovery().Enabled() {
+		known = append(known, m.sys.Addresses.Get()...)
+	}
+	return m.client(known...)
 }
 
 func (m *Member) client(addresses ...netip.Addr) (*clientv3.Client, error) {
