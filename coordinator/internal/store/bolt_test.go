@@ -17,11 +17,17 @@ import (
 	"github.com/furrow-dev/furrow/coordinator/internal/talos"
 )
 
-// format1 returns a store with the record of a lab's HA cluster after its pivot. The file must never
-// change: every later version has to open it. Its keys guard nothing.
+// format1 returns a store with the record of a lab's HA cluster after its pivot.
 func format1(t *testing.T) Bolt {
 	t.Helper()
-	packed, err := os.ReadFile("testdata/format-1.db.gz")
+	return fixture(t, "format-1")
+}
+
+// fixture returns a store that a lab's run wrote. The files must never change: every later version has to
+// open them. Their keys guard nothing.
+func fixture(t *testing.T, name string) Bolt {
+	t.Helper()
+	packed, err := os.ReadFile("testdata/" + name + ".db.gz")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -68,7 +74,24 @@ func TestFormat1OpensWhole(t *testing.T) {
 	if _, err := secrets.Authority.CoordinatorCertificate(); err != nil {
 		t.Error(err)
 	}
+	wantRoundTrip(t, old)
+}
 
+func TestFormat2OpensWhole(t *testing.T) {
+	addons, roll := fixture(t, "format-2-addons"), fixture(t, "format-2-roll")
+	if r, _ := load(t, addons); len(r.Spec.Addons.Charts) != 1 || len(r.Spec.Addons.Manifests) != 3 || !r.Done("flux") {
+		t.Errorf("record = %+v", r)
+	}
+	if r, _ := load(t, roll); r.Upgrade.Version != "v1.12.6" || r.Steps["resize/demo-worker-0"].Restart.Count != 1 {
+		t.Errorf("record = %+v", r)
+	}
+	wantRoundTrip(t, addons)
+	wantRoundTrip(t, roll)
+}
+
+func wantRoundTrip(t *testing.T, old Bolt) {
+	t.Helper()
+	r, secrets := load(t, old)
 	again := Bolt{Path: filepath.Join(t.TempDir(), "record.db")}
 	if err := again.Put(t.Context(), r, secrets); err != nil {
 		t.Fatal(err)
