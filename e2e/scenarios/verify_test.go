@@ -83,7 +83,8 @@ func (v verification) expectFailover(t *testing.T, cluster *operator.Cluster) {
 }
 
 func testObjects(cluster *operator.Cluster) string {
-	return cluster.Kubectl("get", "namespaces", "-l", "furrow.dev/verify", "-o", "name") + cluster.Kubectl("get", "pv", "-o", "name")
+	notStewards := `jsonpath={.items[?(@.spec.claimRef.namespace!="steward-system")].metadata.name}`
+	return cluster.Kubectl("get", "namespaces", "-l", "furrow.dev/verify", "-o", "name") + cluster.Kubectl("get", "pv", "-o", notStewards)
 }
 
 func TestVerifyHA(t *testing.T) {

@@ -1,10 +1,13 @@
 package verify
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"net/netip"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -66,7 +69,7 @@ func (r *run) poolAdvertised(ctx context.Context, namespace string) error {
 	}
 	wanted := r.spec.Network.LoadBalancerPool.String()
 	f := &failure{
-		"MetalLB has no pool " + wanted, seen(byKubernetes, "its IPAddressPools are %v", pools),
+		"MetalLB has no pool " + wanted, seen(byKubernetes, "its IPAddressPools are: %s", describeLists(pools)),
 		fmt.Sprintf("Give an IPAddressPool in %s these addresses, and an L2Advertisement that names it.", namespace),
 	}
 	for name, addresses := range pools {
@@ -78,9 +81,17 @@ func (r *run) poolAdvertised(ctx context.Context, namespace string) error {
 				return nil
 			}
 		}
-		f.cause, f.evidence = "nothing advertises pool "+name, seen(byKubernetes, "MetalLB's L2Advertisements are %v", advertisements)
+		f.cause, f.evidence = "nothing advertises pool "+name, seen(byKubernetes, "MetalLB's L2Advertisements are: %s", describeLists(advertisements))
 	}
 	return f
+}
+
+func describeLists(lists map[string][]string) string {
+	var described []string
+	for _, name := range slices.Sorted(maps.Keys(lists)) {
+		described = append(described, fmt.Sprintf("%s (%s)", name, strings.Join(lists[name], ", ")))
+	}
+	return cmp.Or(strings.Join(described, ", "), "none")
 }
 
 // ingressAddress is where Traefik is reached.
