@@ -91,6 +91,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.gitopsCommand(), a.stateCommand(), a.imagesCommand(), a.bootstrapCommand(), a.schemaCommand(), a.serveCommand(), a.versionCommand(),
 	)
 	a.completeNames(root)
+	addCompletionCommand(root)
 	return root
 }
 
@@ -112,7 +113,18 @@ func group(use, short string, commands ...*cobra.Command) *cobra.Command {
 		return errors.New("a subcommand is missing")
 	}}
 	command.AddCommand(commands...)
+	command.Example = examplesOf(command)
 	return command
+}
+
+// examplesOf gives the first example of each subcommand.
+func examplesOf(command *cobra.Command) string {
+	var examples []string
+	for _, inner := range command.Commands() {
+		first, _, _ := strings.Cut(inner.Example, "\n")
+		examples = append(examples, first)
+	}
+	return strings.Join(examples, "\n")
 }
 
 func oneName(command *cobra.Command, args []string) error {

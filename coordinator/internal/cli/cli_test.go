@@ -203,9 +203,15 @@ func TestEveryCommandHasAnExampleAndIsInTheManual(t *testing.T) {
 		for _, inner := range command.Commands() {
 			check(inner)
 		}
+		if !strings.Contains(command.Example, command.CommandPath()) {
+			t.Errorf("%s lacks an example", command.CommandPath())
+		}
 		name := strings.TrimPrefix(command.CommandPath(), "furrow ")
-		if !command.HasSubCommands() && (!strings.Contains(command.Example, "furrow "+name) || !strings.Contains(string(manual), "`"+name)) {
-			t.Errorf("%s lacks an example or a row in docs/commands.md", name)
+		if strings.HasPrefix(name, "completion ") {
+			name = "completion SHELL"
+		}
+		if command.HasParent() && !strings.Contains(string(manual), "`"+name) {
+			t.Errorf("%s lacks a row in docs/commands.md", name)
 		}
 	}
 	check(new(app).rootCommand())

@@ -24,3 +24,13 @@ func (a *app) completeNames(command *cobra.Command) {
 		return root.Names(), cobra.ShellCompDirectiveNoFileComp
 	}
 }
+
+// addCompletionCommand adds cobra's own command, which comes with no examples.
+func addCompletionCommand(root *cobra.Command) {
+	root.InitDefaultCompletionCmd()
+	completion, _, _ := root.Find([]string{"completion"}) // it has just been added
+	for _, shell := range completion.Commands() {
+		shell.Example = "  furrow completion " + shell.Name() + " > furrow." + shell.Name()
+	}
+	completion.Example = examplesOf(completion)
+}
