@@ -1,6 +1,7 @@
 package steps
 
 import (
+	"github.com/furrow-dev/furrow/coordinator/internal/addons"
 	"github.com/furrow-dev/furrow/coordinator/internal/situation"
 	"github.com/furrow-dev/furrow/coordinator/internal/snapshot"
 	"github.com/furrow-dev/furrow/coordinator/internal/spec"
@@ -20,6 +21,8 @@ func joinStep(wanted spec.Node) Step {
 			return wait("its kubelet to register")
 		case !node.Agent.Connected && s.AgentsExpected():
 			return wait("its agent")
+		case !node.Kube.Ready && s.Record.Done(addons.Cilium): // no node can be Ready before that
+			return wait("its Node to be Ready")
 		}
 		return done()
 	}}
