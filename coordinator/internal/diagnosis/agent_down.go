@@ -67,7 +67,11 @@ func (in Input) agentMissedSince(node situation.Node) (_ time.Time, due bool) {
 	default:
 		return time.Time{}, false
 	}
-	if node.Agent.ReportedAt.After(could) {
+	// A newer Furrow replaces the agents before it pivots, and the kubelet has to pull the new one.
+	swap := steps.Action{Verb: steps.SetImages, Subject: node.Name}.In(in.Situation)
+	if swap.Succeeded && in.Step(steps.Pivot.Name()).Active() {
+		could = lastOf(could, swap.EndedAt)
+	} else if node.Agent.ReportedAt.After(could) {
 		return node.Agent.Since, true
 	}
 	if in.Spec.Agent.Mode == spec.DaemonSet {

@@ -28,6 +28,8 @@ func pivotNotProven() Rule {
 			return []Suspicion{{Finding: f, Certain: true}}
 		case !pivot.Active():
 			return nil
+		case !steps.Action{Verb: steps.DeployStandby}.In(in.Situation).Succeeded:
+			return nil // any pods are an earlier pivot's, and about to be replaced
 		case standby.Answering && len(standby.Unreached) > 0:
 			f.Summary = fmt.Sprintf("the standby coordinator on %s cannot reach %s; the workstation stays the owner",
 				standby.Node, standby.Unreached[0].What)

@@ -12,6 +12,7 @@ import (
 	"github.com/furrow-dev/furrow/coordinator/internal/snapshot"
 	"github.com/furrow-dev/furrow/coordinator/internal/status"
 	"github.com/furrow-dev/furrow/coordinator/internal/steps"
+	"github.com/furrow-dev/furrow/harvester"
 )
 
 // Recorded states that the node rules' tests start from.
@@ -102,6 +103,14 @@ func catchingUp(s *nodeScene) {
 	s.reopen(steps.Join.Of(s.names[2]))
 }
 
+func agentSwapped(s *nodeScene) {
+	s.reopen(steps.Pivot.Name())
+	s.Record.Owner = harvester.OwnerWorkstation
+	s.node(3, func(n *snapshot.Node) { s.loseAgent(n, "connection refused") })
+	swap := steps.Action{Verb: steps.SetImages, Subject: s.names[3]}
+	s.Snapshot.Attempts = map[string]snapshot.Attempt{swap.Key(): {Succeeded: true, EndedAt: s.now}}
+}
+
 func justRebooted(s *nodeScene) {
 	s.node(3, func(n *snapshot.Node) {
 		s.loseAgent(n, "connection refused")
@@ -118,6 +127,7 @@ func TestHealthyNodesRaiseNoBlocker(t *testing.T) {
 			s.reopen(steps.Config.Of(s.names[1]))
 		}},
 		{"a learner that catches up", builtHA, 9 * time.Minute, catchingUp},
+		{"a new agent that is being pulled", builtHA, time.Minute, agentSwapped},
 		{"NotReady before the CNI", builtHA, 9 * time.Minute, func(s *nodeScene) {
 			for name, node := range s.Snapshot.Kubernetes.Nodes {
 				node.Ready = false
@@ -258,6 +268,7 @@ func TestSilentNodes(t *testing.T) {
 		}}, NodeIsolated, finding.Blocker, "no peer to ask"},
 		{nodeCase{"port isolation", builtHA, 20 * time.Second, deaf(0)}, NodeIsolated, finding.Blocker, "from each other"},
 		{nodeCase{"the gossip port", builtHA, 20 * time.Second, deaf(1500)}, NodeIsolated, finding.Warning, "gossip does not"},
+		{nodeCase{"a new agent that never starts", builtHA, 3 * time.Minute, agentSwapped}, AgentDown, finding.Blocker, "does not run"},
 		{nodeCase{"an agent that never comes back", builtHA, 3 * time.Minute, justRebooted}, AgentDown, finding.Warning, "does not run"},
 		{nodeCase{"a boot that is stuck", builtHA, 4 * time.Minute, func(s *nodeScene) {
 			s.node(3, func(n *snapshot.Node) {
