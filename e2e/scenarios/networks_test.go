@@ -43,11 +43,13 @@ func networksReady(t *testing.T, cluster *operator.Cluster) operator.Report {
 func TestStaticAddressesPoolsAndPatches(t *testing.T) {
 	lab := labtest.Start(t, labtest.Options{Faults: []string{"no-dhcp-server"}})
 	networksFile(t, lab, "storage.yaml", "machine:\n  nodeAnnotations: {example.com/patched: from-a-file}\n")
+	networksFile(t, lab, "ssd.yaml", "{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: ssd}, provisioner: driver.longhorn.io}")
+	lab.Harvester("create", "-f", filepath.Join(lab.Home(), "ssd.yaml"))
 	pools := func(disks int) string {
 		const size = "cpu: 2, memoryMB: 4096, diskGB: 40"
 		return fmt.Sprintf("cluster.workerPools: [{name: web, replicas: 1, %[1]s, addresses: [10.40.0.31/24], labels: {tier: web}}, "+
 			"{name: disks, replicas: %[2]d, %[1]s, addresses: [10.40.0.41/24, 10.40.0.42/24], labels: {tier: storage}, extraDisks: [{sizeGB: 20}], "+
-			"macs: [02-aa-00-00-00-41, 02-aa-00-00-00-42], storageClass: longhorn-static, taints: [{key: dedicated, value: storage, effect: NoSchedule}]}]", size, disks)
+			"macs: [02-aa-00-00-00-41, 02-aa-00-00-00-42], storageClass: ssd, taints: [{key: dedicated, value: storage, effect: NoSchedule}]}]", size, disks)
 	}
 	cluster := operator.New(t, lab, operator.Example(t, "ha"),
 		"providerConfig.harvester.imageName: null", "talos.schematic: null", "talos.discoveryService: none",
@@ -71,6 +73,7 @@ func TestStaticAddressesPoolsAndPatches(t *testing.T) {
 
 	nodes := cluster.Kubectl("get", "nodes", "-o", `jsonpath={range .items[*]}{.metadata.name} {.status.addresses[?(@.type=="InternalIP")].address} `+
 		`pods={.status.capacity.pods} tier={.metadata.labels.tier} taint={.spec.taints[*].key} note={.metadata.annotations.example\.com/patched}{"\n"}{end}`)
+	nodes = strings.ReplaceAll(nodes, " node.kubernetes.io/not-ready", "") // Kubernetes lifts it a moment after a Node is Ready
 	if diff := cmp.Diff([]string{
 		"demo-cp-0 10.40.0.21 pods=50 tier= taint=node-role.kubernetes.io/control-plane note=",
 		"demo-disks-0 10.40.0.41 pods=60 tier=storage taint=dedicated note=from-a-file",
@@ -86,7 +89,7 @@ func TestStaticAddressesPoolsAndPatches(t *testing.T) {
 	if daemons := cluster.Kubectl("get", "daemonsets", "-A", "-o", "name"); strings.Contains(daemons, "kube-vip") || !report.Node("demo-cp-0").HoldsVIP {
 		t.Errorf("want Talos to hold the VIP, and got the DaemonSets %q and the nodes %v", daemons, report.Nodes)
 	}
-	if claims := lab.Harvester("get", "pvc", "-o", `jsonpath={.items[?(@.spec.storageClassName=="longhorn-static")].metadata.name}`); strings.Count(claims, "-data0") != 2 {
+	if claims := lab.Harvester("get", "pvc", "-o", `jsonpath={.items[?(@.spec.storageClassName=="ssd")].metadata.name}`); strings.Count(claims, "-data0") != 2 {
 		t.Errorf("the claims %q have the pool's storage class, want its two data disks", claims)
 	}
 	if images := importedImages(lab); len(images) != 1 || !strings.Contains(images[0], "nocloud") {

@@ -163,8 +163,11 @@ func TestRollChanges(t *testing.T) {
 	lab.AddFault("upgrade-boot-fails=" + first)
 	cluster.Edit("talos.version: v1.12.5")
 	run := cluster.Up()
-	cluster.ExpectFinding(cluster.Await("RollStopped", func(r operator.Report) bool { _, found := r.Finding("RollStopped"); return found }),
-		"RollStopped", first, "comes back without the change")
+	stopped := cluster.Await("the restarted coordinator to say RollStopped", func(r operator.Report) bool {
+		_, found := r.Finding("RollStopped")
+		return found && r.Acting
+	})
+	cluster.ExpectFinding(stopped, "RollStopped", first, "comes back without the change")
 	if run.Kill(); nodeInfo(t, cluster, "bootID")[1] != boots[1] {
 		t.Error("the roll went on to the worker")
 	}

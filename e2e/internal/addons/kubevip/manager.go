@@ -68,7 +68,7 @@ func (m *manager) round(ctx context.Context) error {
 	case leading && (err == nil || !time.Now().Before(deadline)):
 		return errors.New("lost leadership, restarting kube-vip")
 	case leading:
-		return nil
+		return m.hold(true) // upstream announces on a timer of its own, whether or not it can renew
 	default:
 		return m.hold(err == nil && m.faults.Has(faults.KubeVIPSplitBrain, "") && m.chosen(ctx, m.node))
 	}
