@@ -118,6 +118,8 @@ func TestUpgradeKubernetes(t *testing.T) {
 	if said := cluster.Furrow(2, "up", "-f", cluster.File).Stderr; !strings.Contains(said, "go to 1.34 first") {
 		t.Errorf("skipping a release: %s", said)
 	}
+	// Each control plane's static pods change twice, and a kubelet may take its whole resync period to show that.
+	cluster.ExtraPatience = 6 * 90 * time.Second
 	boots, checkWrites := nodeInfo(t, cluster, "bootID"), keepWriting(t, cluster)
 	rollOut(t, cluster, "kubernetes.version: 1.34.3")
 	checkWrites()

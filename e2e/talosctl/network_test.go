@@ -68,4 +68,3 @@ func TestStaticAddressBehindProxy(t *testing.T) {
 	n.awaitNext("booting", func() { n.do(n.upgrade(strings.Replace(guideInstaller, "metal", "nocloud", 1)+":v1.12.2", "--force")) })
 	n.await(n.talosctl("get", "addresses"), "eth0/10.40.0.21/24")
 }
-

@@ -19,6 +19,9 @@ const Patience = 6 * time.Minute
 
 // Cluster is a cluster file on the lab's workstation, and the cluster that it describes.
 type Cluster struct {
+	// ExtraPatience lengthens the wait for the end of `furrow up`.
+	ExtraPatience time.Duration
+
 	Lab  *labtest.Lab
 	Name string
 	File string

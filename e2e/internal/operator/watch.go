@@ -52,8 +52,8 @@ func (r *Run) End(exitCode int) Report {
 	r.cluster.t.Helper()
 	select {
 	case <-r.Done():
-	case <-time.After(Patience):
-		r.cluster.t.Fatalf("furrow up has not ended after %s", Patience)
+	case <-time.After(Patience + r.cluster.ExtraPatience):
+		r.cluster.t.Fatalf("furrow up has not ended after %s", Patience+r.cluster.ExtraPatience)
 	}
 	result := r.Wait()
 	if result.ExitCode != exitCode {
