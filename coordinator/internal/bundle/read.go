@@ -2,6 +2,7 @@ package bundle
 
 import (
 	"archive/tar"
+	"bytes"
 	"compress/gzip"
 	"encoding/json"
 	"errors"
@@ -110,7 +111,9 @@ func checked(s spec.Spec) (spec.Spec, error) {
 	if err != nil {
 		return s, err
 	}
-	file, err := spec.Parse("spec", text, "/")
+	// A URL's password may not hold brackets.
+	text = bytes.ReplaceAll(text, []byte(":"+redacted+"@"), []byte(":redacted@"))
+	file, err := spec.Parse("spec", text, "/", spec.WithoutLocalFiles())
 	var invalid *spec.Invalid
 	if errors.As(err, &invalid) {
 		return s, fmt.Errorf("its cluster file is not valid: %s: %s", invalid.Problems[0].Key, invalid.Problems[0].Message)

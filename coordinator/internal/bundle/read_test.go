@@ -59,7 +59,7 @@ func TestExplainRefusesBadArchives(t *testing.T) {
 		"bad checksum":     {flipped, "damaged (gzip: invalid checksum)"},
 		"no format":        {edited("manifest.json", `"format"`, `"other"`), "not a Furrow bundle"},
 		"newer format":     {edited("manifest.json", `"format": 1`, `"format": 2`), "format 2 and this Furrow reads up to format 1"},
-		"newer record":     {edited("state.json", `"format":1`, `"format":99`), "record has format 99"},
+		"newer record":     {edited("state.json", `"format":2`, `"format":99`), "record has format 99"},
 		"no state":         {pack(t, manifest), "no state.json"},
 		"state is a link":  {pack(t, manifest, tar.Header{Name: "furrow-bundle/state.json", Typeflag: tar.TypeSymlink, Linkname: "x"}), "not a regular file"},
 		"state is huge":    {pack(t, manifest, tar.Header{Name: "furrow-bundle/state.json", Size: 1 << 32}), "larger than 128 MiB"},

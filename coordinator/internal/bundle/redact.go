@@ -12,11 +12,12 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/furrow-dev/furrow/coordinator/internal/mask"
 	"github.com/furrow-dev/furrow/coordinator/internal/record"
 )
 
 const (
-	redacted = "[redacted]"
+	redacted = mask.Redacted
 	// shortestSecret keeps a password such as "admin" from blotting out ordinary words.
 	shortestSecret = 8
 	// shortestPart is the least that a piece of a secret must have to be sought on its own.

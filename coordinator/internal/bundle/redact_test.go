@@ -10,6 +10,8 @@ import (
 	talossecrets "github.com/siderolabs/talos/pkg/machinery/config/generate/secrets"
 	"go.yaml.in/yaml/v3"
 
+	"filippo.io/age"
+
 	"github.com/furrow-dev/furrow/coordinator/internal/bundle"
 	"github.com/furrow-dev/furrow/coordinator/internal/pki"
 	"github.com/furrow-dev/furrow/coordinator/internal/spec"
@@ -82,10 +84,12 @@ func TestTheClusterFilesSecretsAreRedacted(t *testing.T) {
 	s := &state.Record.Spec
 	s.Network.Proxy.HTTP = "http://user:proxy-secret@proxy.example.com"
 	s.Talos.Patches = []spec.Patch{{Patch: `{"machine":{"env":{"API_TOKEN":"patch-secret","PASSWORD":"t1ny","TZ":"Europe/Oslo"}}}`}}
-	s.Backup.S3.Credentials.SHA256 = "s3"
+	login := spec.LocalFile{Path: "/s3-login", SHA256: strings.Repeat("3", 64)}
+	s.Backup.S3 = spec.S3{Endpoint: "https://s3.example.com", Bucket: "snapshots", Credentials: login}
+	s.Backup.Recipients = []string{must(age.GenerateX25519Identity())(t).Recipient().String()}
 	secrets.Files = spec.Contents{
 		"password": []byte("file-secret\n"), "values": []byte("image: example.com/app:1\ndb:\n  password: values-secret\n"),
-		"s3": []byte("[default]\naws_access_key_id = id-secret\naws_secret_access_key = s3-key-secret\n"),
+		login.SHA256: []byte("[default]\naws_access_key_id = id-secret\naws_secret_access_key = s3-key-secret\n"),
 	}
 	log := bundle.Log{Name: "a.log", Text: "proxy-secret patch-secret file-secret values-secret id-secret s3-key-secret example.com/app:1\n"}
 	archive := written(t, bundle.Contents{State: state, Logs: []bundle.Log{log}}, secrets)

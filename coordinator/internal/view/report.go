@@ -43,7 +43,8 @@ func (s Style) headline(report status.Report) string {
 func (s Style) steps(report status.Report, shown []steps.Status) []string {
 	var rows [][]string
 	for _, step := range shown {
-		name, took := Clean(step.Name), span(cmp.Or(step.FinishedAt, report.ObservedAt).Sub(step.StartedAt))
+		end := cmp.Or(step.FinishedAt, report.ObservedAt)
+		name, took := Clean(step.Name), span(end.Sub(cmp.Or(step.StartedAt, end))) // its start may not be recorded yet
 		switch step.State {
 		case steps.Done:
 			rows = append(rows, []string{s.colour(ansi.Green, "✓") + " " + name, took})
