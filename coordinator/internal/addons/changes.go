@@ -114,7 +114,7 @@ func (a Addon) checkJump(from, to string) error {
 	want, wantErr := version.ParseSemantic(to)
 	switch {
 	case !a.stepwise || haveErr != nil || wantErr != nil:
-		return nil
+		return nil //nolint:nilerr // a version that cannot be read shows no jump
 	case want.LessThan(have):
 		return fmt.Errorf("%s cannot go from %s back to %s, as it supports no downgrade: set addons.overrides.%[1]s.version to %[2]s or later", a.Name, from, to)
 	case want.Major() != have.Major() || want.Minor() > have.Minor()+1:

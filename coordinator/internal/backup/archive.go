@@ -155,7 +155,7 @@ type watchedReader struct {
 
 func (r *watchedReader) Read(p []byte) (int, error) {
 	n, err := r.Reader.Read(p)
-	if err != nil && err != io.EOF { //nolint:errorlint // io.Reader's contract is EOF itself
+	if err != nil && err != io.EOF {
 		r.failure = err
 	}
 	return n, err

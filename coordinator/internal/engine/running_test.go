@@ -52,11 +52,12 @@ func (p *process) onRunning(s *situation.Situation, m *machine, action steps.Act
 	case steps.SetAPIServer:
 		m.apiServer = wanted.Kubernetes.Version
 	case steps.ApplyLive, steps.ApplyAndReboot:
-		if m.proxy == wanted.Network.Proxy.HTTP {
+		switch {
+		case m.proxy == wanted.Network.Proxy.HTTP:
 			p.configure(m, wanted)
-		} else if action.Verb == steps.ApplyLive {
+		case action.Verb == steps.ApplyLive:
 			return needsReboot{}
-		} else {
+		default:
 			return p.restart(m, func() { p.configure(m, wanted) })
 		}
 	default:

@@ -91,7 +91,7 @@ func (r *reader) checkManifest(m placedAddon) {
 // checkAddonNames returns the addons whose names are sound, by name.
 func (r *reader) checkAddonNames(all []placedAddon) map[string]placedAddon {
 	// The coordinator's pods go by that name in findings.
-	steps := append(r.root.find("diagnosis").find("deadlines").names, "coordinator")
+	steps := slices.Concat(r.root.find("diagnosis").find("deadlines").names, []string{"coordinator"})
 	named := map[string]placedAddon{}
 	for _, a := range all {
 		switch first, taken := named[a.Name]; {

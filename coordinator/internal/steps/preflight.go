@@ -24,7 +24,7 @@ func preflightStep(planned []addons.Addon) Step {
 			awaited, actions = []string{obstacle}, []Action{{Verb: CheckHarvester}}
 		} else if image := s.Preflight.Image; !image.Imported {
 			verdict := awaitImage(image)
-			awaited, actions = []string{verdict.WaitingFor}, append(verdict.Actions, Action{Verb: CheckHarvester})
+			awaited, actions = []string{verdict.WaitingFor}, verdict.doing(CheckHarvester, "").Actions
 		}
 		for _, addon := range planned {
 			if fetch := (Action{FetchChart, addon.Name}); addon.NeedsFetch() && !fetch.In(s).Succeeded {

@@ -106,7 +106,7 @@ func (w *workspace) remove(ctx context.Context, timeout time.Duration) (string, 
 	case len(names) == 0 && (err == nil || ctx.Err() != nil):
 		return "", skip("there was nothing to remove")
 	case ctx.Err() != nil:
-		return "Kubernetes is removing namespace " + strings.Join(names, ", "), nil
+		return "Kubernetes is removing namespace " + strings.Join(names, ", "), nil //nolint:nilerr // an interrupt ends only the wait
 	case len(abandoned) > 0:
 		return "the test objects are gone, with those of " + count(len(abandoned), "earlier run"), err
 	}

@@ -116,7 +116,7 @@ func newPlan(report status.Report, stored, next record.Record) (Plan, error) {
 
 func addonChanges(graph steps.Graph, stored, next record.Record) (changes []Change) {
 	for _, difference := range addons.Differences(stored.AddonSpec(), next.AddonSpec()) {
-		changes = append(changes, Change{string(difference.Action), "addon", difference.Name, difference.Detail})
+		changes = append(changes, Change{difference.Action, "addon", difference.Name, difference.Detail})
 	}
 	for _, addon := range graph.Addons {
 		listed := slices.ContainsFunc(changes, func(c Change) bool { return c.Name == addon.Name })

@@ -129,7 +129,7 @@ func checkHealth(ctx context.Context, api *kube.Client, i *object[instanceSpec])
 		var synced object[struct{}]
 		switch {
 		case strings.Contains(applied.ID, "/deployments/") && (api.Get(ctx, applied.ID, &workload) != nil || workload.Status.AvailableReplicas == 0):
-			return fmt.Errorf("Deployment/%s/%s status: 'InProgress'", i.Namespace, filepath.Base(applied.ID))
+			return fmt.Errorf("Deployment/%s/%s status: 'InProgress'", i.Namespace, filepath.Base(applied.ID)) //nolint:staticcheck // upstream's words
 		case strings.Contains(applied.ID, ".fluxcd.io/v1/") && (api.Get(ctx, applied.ID, &synced) != nil || !synced.ready()):
 			return fmt.Errorf("%s/%s status: 'InProgress'", synced.Kind, synced.Key())
 		}
