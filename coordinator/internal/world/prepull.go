@@ -17,17 +17,21 @@ type renderedPods struct {
 	byAddon map[string][]addons.Pod
 }
 
-// pullImages takes the addons in the order of their need. One that is installed is kubelet's to pull.
+// awaited lists the addons whose images the node will need, in the order of that need. One that is installed is
+// kubelet's to pull, but only once the node has registered: a worker gets there long after Cilium is installed.
+func awaited(s *situation.Situation, graph steps.Graph, node situation.Node) []addons.Addon {
+	return slices.DeleteFunc(slices.Clone(graph.Addons), func(addon addons.Addon) bool {
+		return node.Registered && (s.Record.Done(steps.AddonStep(addon.Name)) || addon.Installed(s.Kubernetes))
+	})
+}
+
 func (w *World) pullImages(ctx context.Context, s *situation.Situation, graph steps.Graph, node situation.Node) error {
 	var (
 		images   []string
 		failures []error
 	)
 	all := s.Spec.Nodes()
-	for _, addon := range graph.Addons {
-		if s.Record.Done(steps.AddonStep(addon.Name)) || addon.Installed(s.Kubernetes) {
-			continue
-		}
+	for _, addon := range awaited(s, graph, node) {
 		pods, err := w.podsOf(ctx, s, addon)
 		failures = append(failures, err)
 		for _, pod := range pods {
