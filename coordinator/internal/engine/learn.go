@@ -16,12 +16,13 @@ import (
 // settle adds to a record all that the Snapshot proves, and evaluates the steps until no more finish.
 // It returns the graph too, which changes as nodes are replaced.
 func settle(r record.Record, graph steps.Graph, observed snapshot.Snapshot, now time.Time) (*situation.Situation, steps.Graph, []steps.Status) {
-	learned := learn(situation.New(r, observed, now))
+	s := situation.New(r, observed, now)
+	learned := learn(s)
 	for {
-		if !maps.Equal(r.Nodes, learned.Nodes) {
-			graph = graph.For(learned)
+		// Of the record, only the spec and the nodes go into a situation's joins.
+		if s.Record = learned; !maps.Equal(r.Nodes, learned.Nodes) {
+			s, graph = situation.New(learned, observed, now), graph.For(learned)
 		}
-		s := situation.New(learned, observed, now)
 		statuses := graph.Evaluate(s)
 		for latch(&s.Record, statuses, now) {
 			statuses = graph.Evaluate(s)

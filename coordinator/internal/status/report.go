@@ -4,6 +4,7 @@ package status
 
 import (
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/furrow-dev/furrow/coordinator/internal/finding"
@@ -89,6 +90,7 @@ func newReport(s *situation.Situation, statuses []steps.Status, findings []findi
 	if endpoint := s.Record.Endpoint(); endpoint.IsValid() {
 		report.Endpoint = "https://" + netip.AddrPortFrom(endpoint, 6443).String()
 	}
+	report.Nodes = slices.Grow(report.Nodes, len(s.Nodes))
 	for _, node := range s.Nodes {
 		report.Nodes = append(report.Nodes, newNode(s, node))
 	}
