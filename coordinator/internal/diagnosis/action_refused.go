@@ -13,6 +13,9 @@ const ActionRefused finding.Code = "ActionRefused"
 
 func actionRefused() Rule {
 	return Rule{Code: ActionRefused, LastResort: true, Check: func(in Input) []Suspicion {
+		if !anyRefused(in) {
+			return nil // spares a large cluster the listing of its upkeep
+		}
 		actions := steps.Upkeep(in.Situation)
 		for _, step := range in.Steps {
 			actions = append(actions, step.Actions...)
@@ -34,4 +37,13 @@ func actionRefused() Rule {
 		}
 		return found
 	}}
+}
+
+func anyRefused(in Input) bool {
+	for _, attempt := range in.Attempts {
+		if attempt.Permanent {
+			return true
+		}
+	}
+	return false
 }

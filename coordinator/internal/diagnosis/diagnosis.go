@@ -17,10 +17,11 @@ type Input struct {
 	Graph steps.Graph
 	Steps []steps.Status
 
-	// Diagnose works these out once for all rules. stepAt indexes Steps by name, and restarting holds each
-	// node's unfinished step that has restarted it.
+	// Diagnose works these out once for all rules. stepAt indexes Steps by name, restarting holds each
+	// node's unfinished step that has restarted it, and claimants are the nodes that claim the VIP.
 	stepAt     map[string]int
 	restarting map[string]string
+	claimants  []string
 }
 
 // Step returns the named step. One that the graph lacks counts as done.
@@ -52,6 +53,7 @@ func Diagnose(in Input) rule.Result {
 			in.restarting[in.Nodes[i].Name] = step
 		}
 	}
+	in.claimants = in.vipClaimants()
 	clock := rule.Clock{Now: in.Now, Suspected: in.Suspected, HoldOff: in.HoldOff}
 	if !in.Local.Acting {
 		clock.Vouched = in.Record.Reported

@@ -20,7 +20,7 @@ func gratuitousARPFiltered() Rule {
 	return Rule{
 		Code: GratuitousARPFiltered, HoldOff: 4 * time.Second, CausedBy: []finding.Code{VIPConflict, NodeIsolated},
 		Check: func(in Input) []Suspicion {
-			holders := in.vipClaimants()
+			holders := in.claimants
 			// Talos announces its VIP only as it takes it, so silence proves nothing.
 			if len(holders) != 1 || in.talosHoldsVIP() {
 				return nil

@@ -90,20 +90,24 @@ func (in Input) deadToPeers() []situation.Node {
 	unsettled := func(n situation.Node) bool {
 		return !n.Agent.Connected || in.Age(n.Agent.Since) < settling || len(n.Agent.Report.Peers) == 0
 	}
-	// One pass over the views, since a cluster may have a thousand of a thousand peers each.
+	// Most of the time nobody is dead, and the living, who are many, need not be listed.
 	alive, dead := map[string]bool{}, map[string]bool{}
-	for _, witness := range in.Nodes {
-		settled := !unsettled(witness)
-		for _, peer := range witness.Agent.Report.Peers {
-			if peer.Alive && witness.Agent.Connected {
-				alive[peer.Name] = true
-			} else if !peer.Alive && settled {
+	for i := range in.Nodes {
+		for _, peer := range in.Nodes[i].Agent.Report.Peers {
+			if !peer.Alive && !unsettled(in.Nodes[i]) {
 				dead[peer.Name] = true
 			}
 		}
 	}
 	if len(dead) == 0 {
 		return nil
+	}
+	for _, witness := range in.Nodes {
+		for _, peer := range witness.Agent.Report.Peers {
+			if peer.Alive && witness.Agent.Connected {
+				alive[peer.Name] = true
+			}
+		}
 	}
 	heard := slices.DeleteFunc(slices.Clone(in.Nodes), unsettled)
 	alone := slices.DeleteFunc(slices.Clone(heard), func(n situation.Node) bool { return alive[n.Name] || !dead[n.Name] })

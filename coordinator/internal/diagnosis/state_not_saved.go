@@ -33,10 +33,8 @@ func stateNotSaved() Rule {
 }
 
 func imageBuildError(in Input) string {
-	for _, action := range steps.Upkeep(in.Situation) {
-		if action.Verb == steps.BuildImage {
-			return action.In(in.Situation).Error
-		}
+	if build, due := steps.ImageToBuild(in.Situation); due {
+		return build.In(in.Situation).Error
 	}
 	return ""
 }

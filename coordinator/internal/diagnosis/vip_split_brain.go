@@ -15,7 +15,7 @@ const VIPSplitBrain finding.Code = "VIPSplitBrain"
 func vipSplitBrain() Rule {
 	// The old holder's last report can outlast a failover by a few seconds.
 	return Rule{Code: VIPSplitBrain, HoldOff: 8 * time.Second, CausedBy: []finding.Code{NodeDown, NodeIsolated, EtcdSplit}, Check: func(in Input) []Suspicion {
-		vip, holders, leader := in.Spec.Network.VIP, in.vipClaimants(), in.Kubernetes.VIPLeaseHolder
+		vip, holders, leader := in.Spec.Network.VIP, in.claimants, in.Kubernetes.VIPLeaseHolder
 		if len(holders) < 2 {
 			return nil
 		}

@@ -21,7 +21,7 @@ func vipUnclaimed() Rule {
 		CausedBy: []finding.Code{VIPConflict, NodeDown, NodeIsolated, AddressChanged, EtcdMemberStuck, EtcdSplit, MTUMismatch},
 		Check: func(in Input) []Suspicion {
 			vip, pods := in.Spec.Network.VIP, in.podsOf(addons.KubeVIP)
-			if !vip.IsValid() || len(in.vipClaimants()) > 0 || !holderHadItsChance(in, pods) {
+			if !vip.IsValid() || len(in.claimants) > 0 || !holderHadItsChance(in, pods) {
 				return nil
 			}
 			evidence := in.unanswered(vip)

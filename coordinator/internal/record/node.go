@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
-	"maps"
 	"net"
 	"net/netip"
 	"slices"
@@ -93,12 +92,15 @@ func (r Record) IsControlPlane(name string) bool {
 
 // Leaving lists the nodes that the spec no longer has and that are not removed yet, the last first.
 func (r Record) Leaving() []string {
-	left := maps.Clone(r.Nodes)
-	for _, node := range r.Spec.Nodes() {
-		delete(left, node.Name)
+	var left []string
+	wanted := r.Spec.HasNode()
+	for name, node := range r.Nodes {
+		if !node.Removed && !wanted(name) {
+			left = append(left, name)
+		}
 	}
-	maps.DeleteFunc(left, func(_ string, node Node) bool { return node.Removed })
-	return slices.SortedFunc(maps.Keys(left), func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(b, a)) })
+	slices.SortFunc(left, func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(b, a)) })
+	return left
 }
 
 // Unapproved lists the leaving nodes whose VMs may not be deleted yet.

@@ -54,7 +54,7 @@ func (s *Situation) Mirrors(n Node) (endpoints []string, ok bool) {
 		return []string{"https://" + s.Local.Registry.String()}, s.Local.Registry.IsValid()
 	}
 	if !n.IsControlPlane() || !n.Record.Address.IsValid() {
-		return slices.Clone(s.registries), true
+		return slices.Clip(s.registries), true
 	}
 	// A mirror that is down costs minutes, so a control plane asks itself first.
 	own := ClusterRegistry(n.Record.Address)

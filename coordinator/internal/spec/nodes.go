@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // Role is a node's part in the cluster.
@@ -87,15 +88,28 @@ func (c *Cluster) schedulable(p namedPool) bool {
 func (s Spec) Nodes() []Node {
 	var nodes []Node
 	for _, p := range s.Cluster.pools() {
-		nodes = append(nodes, p.nodes(s.Cluster.Name, s.Cluster.schedulable(p))...)
+		nodes = p.appendNodes(nodes, s.Cluster.Name, s.Cluster.schedulable(p))
 	}
 	return nodes
+}
+
+// HasNode returns a test for the names of Nodes, at a cost that does not grow with them.
+func (s Spec) HasNode() func(name string) bool {
+	replicas := map[string]int{}
+	for _, p := range s.Cluster.pools() {
+		replicas[p.namePrefix(s.Cluster.Name)] = p.Replicas
+	}
+	return func(name string) bool {
+		cut := strings.LastIndexByte(name, '-') + 1
+		index, err := strconv.Atoi(name[cut:])
+		return err == nil && index < replicas[name[:cut]]
+	}
 }
 
 // ControlPlanes is the start of Nodes, at a cost that does not grow with the workers.
 func (s Spec) ControlPlanes() []Node {
 	pool := s.Cluster.pools()[0]
-	return pool.nodes(s.Cluster.Name, s.Cluster.schedulable(pool))
+	return pool.appendNodes(nil, s.Cluster.Name, s.Cluster.schedulable(pool))
 }
 
 // StorageNodes lists the nodes that give Longhorn a disk: the workers, tainted or not, and schedulable control planes
@@ -111,7 +125,9 @@ func (s Spec) StorageNodes() []Node {
 	return slices.DeleteFunc(s.Nodes(), func(n Node) bool { return !n.Schedulable })
 }
 
-func (p namedPool) nodes(cluster string, schedulable bool) []Node {
+func (p namedPool) namePrefix(cluster string) string { return cluster + "-" + p.name + "-" }
+
+func (p namedPool) appendNodes(nodes []Node, cluster string, schedulable bool) []Node {
 	var volumes []Volume
 	for i, disk := range p.ExtraDisks {
 		name := "longhorn"
@@ -121,18 +137,19 @@ func (p namedPool) nodes(cluster string, schedulable bool) []Node {
 		disk.StorageClass = cmp.Or(disk.StorageClass, p.StorageClass)
 		volumes = append(volumes, Volume{Disk: disk, Name: name, Serial: fmt.Sprintf("data%d", i)})
 	}
-	nodes := make([]Node, p.Replicas)
-	for i := range nodes {
-		nodes[i] = Node{
-			Name: cluster + "-" + p.name + "-" + strconv.Itoa(i), Role: p.role, Pool: p.name, Schedulable: schedulable,
+	nodes, prefix := slices.Grow(nodes, p.Replicas), p.namePrefix(cluster)
+	for i := range p.Replicas {
+		node := Node{
+			Name: prefix + strconv.Itoa(i), Role: p.role, Pool: p.name, Schedulable: schedulable,
 			CPU: p.CPU, MemoryMB: p.MemoryMB, DiskGB: p.DiskGB, Volumes: volumes, Labels: p.Labels, Taints: p.Taints,
 		}
 		if i < len(p.Addresses) {
-			nodes[i].Address = p.Addresses[i]
+			node.Address = p.Addresses[i]
 		}
 		if i < len(p.MACs) {
-			nodes[i].MAC = p.MACs[i]
+			node.MAC = p.MACs[i]
 		}
+		nodes = append(nodes, node)
 	}
 	return nodes
 }

@@ -55,12 +55,16 @@ func (g Graph) Evaluate(s *situation.Situation) []Status {
 }
 
 func evaluate(step Step, s *situation.Situation) Status {
-	history := s.Record.Steps[step.Name()]
+	name, after := step.Name(), slices.Clip(step.After)
+	if after == nil {
+		after = []string{} // a list in JSON
+	}
+	history := s.Record.Steps[name]
 	status := Status{
-		Name: step.Name(), Kind: step.Kind, Node: step.Node, After: append([]string{}, step.After...), State: Done,
+		Name: name, Kind: step.Kind, Node: step.Node, After: after, State: Done,
 		StartedAt: history.StartedAt, FinishedAt: history.FinishedAt, Unchecked: history.Unchecked,
 	}
-	if s.Record.Done(status.Name) {
+	if !history.FinishedAt.IsZero() {
 		return status
 	}
 	if open := slices.DeleteFunc(slices.Clone(step.After), s.Record.Done); len(open) > 0 {

@@ -15,14 +15,12 @@ import (
 // workstation's address, the images' place or the nodes change.
 func Upkeep(s *situation.Situation) []Action {
 	var actions []Action
-	if s.Local.Side == harvester.OwnerWorkstation {
-		// The agent's image comes first: configs wait for it, and only the pivot waits for the other.
-		switch {
-		case s.Local.AgentImage == "":
-			return []Action{{BuildImage, images.Agent}}
-		case s.Local.CoordinatorImage == "":
-			actions = append(actions, Action{BuildImage, images.Coordinator})
+	if build, due := ImageToBuild(s); due {
+		if actions = append(actions, build); build.Subject == images.Agent {
+			return actions
 		}
+	}
+	if s.Local.Side == harvester.OwnerWorkstation {
 		if deploy := (Action{DeployAgents, AgentImage(s)}); s.Record.Done(Agents.Name()) && !deploy.In(s).Succeeded {
 			actions = append(actions, deploy)
 		}
@@ -44,6 +42,18 @@ func Upkeep(s *situation.Situation) []Action {
 		}
 	}
 	return slices.Concat(actions, imageUpkeep(s), backupUpkeep(s))
+}
+
+// ImageToBuild is the next of the workstation's builds. The agent's image comes first: configs wait for it, and
+// only the pivot waits for the other.
+func ImageToBuild(s *situation.Situation) (_ Action, due bool) {
+	switch {
+	case s.Local.Side != harvester.OwnerWorkstation:
+		return Action{}, false
+	case s.Local.AgentImage == "":
+		return Action{BuildImage, images.Agent}, true
+	}
+	return Action{BuildImage, images.Coordinator}, s.Local.CoordinatorImage == ""
 }
 
 // open reports whether a step that rolls a change out is due and not finished.
