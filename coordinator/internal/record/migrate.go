@@ -12,11 +12,14 @@ func (r Record) Migrated() Record {
 	return r
 }
 
+// BuiltInFormat1 reports whether the cluster was built by a release of that format.
+func (r Record) BuiltInFormat1() bool { return r.Plain || r.Format == 1 }
+
 // AddonSpec is the spec from which to plan the addons: a plain cluster stays so until its file asks
 // for the platform by name.
 func (r Record) AddonSpec() spec.Spec {
 	s := r.Spec
-	if (r.Plain || r.Format == 1) && s.Addons.Platform.Type == "" {
+	if r.BuiltInFormat1() && s.Addons.Platform.Type == "" {
 		s.Addons.Platform.Type = spec.None
 	}
 	return s

@@ -50,6 +50,12 @@ func (n Node) Subnet() (netip.Prefix, bool) {
 	return n.Agent.Report.Prefix(n.Address)
 }
 
+// Described reports whether the node has shown what its config is made from. A reboot makes that unknown again.
+func (n Node) Described() bool {
+	_, known := n.Subnet()
+	return known && n.Talos.SystemDisk != ""
+}
+
 func (s *Situation) join(wanted spec.Node) Node {
 	observed := s.Snapshot.Nodes[wanted.Name]
 	node := Node{Node: wanted, Record: s.Record.Nodes[wanted.Name]}

@@ -31,10 +31,10 @@ func configStep(wanted spec.Node) Step {
 }
 
 func sendConfig(s *situation.Situation, node situation.Node) Verdict {
-	subnet, subnetKnown := node.Subnet()
+	subnet, _ := node.Subnet()
 	_, mirrorsKnown := s.Mirrors(node)
 	switch vip := s.Spec.Network.VIP; {
-	case !subnetKnown || node.Talos.SystemDisk == "":
+	case !node.Described():
 		return wait("Talos to list its links and disks")
 	case vip.IsValid() && !subnet.Contains(vip):
 		return wait("a VIP on the node's network")

@@ -5,7 +5,7 @@ import (
 	"github.com/furrow-dev/furrow/coordinator/internal/snapshot"
 )
 
-// PullImages has a node pull the addons' images ahead of their pods. It only fills a cache, so it needs no Lease.
+// PullImages has a node pull Kubernetes' and the addons' images ahead of their pods. It only fills a cache, so it needs no Lease.
 const PullImages Verb = "pull-images"
 
 // pullUpkeep asks each node of a new cluster once. No step waits for it: kubelet pulls whatever is still

@@ -69,15 +69,15 @@ func (c *Cluster) edit(
 	ctx context.Context, t Target, operation string, mode machineapi.ApplyConfigurationRequest_Mode, change func(config.Provider) ([]byte, error),
 ) (changed bool, err error) {
 	err = c.onOurNode(ctx, t, operation, func(ctx context.Context, n *connection) error {
-		active, err := safe.StateGetByID[*configres.MachineConfig](ctx, n.state, configres.ActiveID)
-		if err != nil {
-			return fmt.Errorf("read its config: %s", message(err))
-		}
-		after, err := change(active.Provider())
+		active, err := n.activeConfig(ctx)
 		if err != nil {
 			return err
 		}
-		if before, err := encode(active.Provider().Documents()); err == nil && bytes.Equal(before, after) {
+		after, err := change(active)
+		if err != nil {
+			return err
+		}
+		if before, err := encode(active.Documents()); err == nil && bytes.Equal(before, after) {
 			return nil
 		}
 		err = n.apply(ctx, after, mode)
@@ -85,6 +85,14 @@ func (c *Cluster) edit(
 		return err
 	})
 	return changed, err
+}
+
+func (n *connection) activeConfig(ctx context.Context) (config.Provider, error) {
+	active, err := safe.StateGetByID[*configres.MachineConfig](ctx, n.state, configres.ActiveID)
+	if err != nil {
+		return nil, fmt.Errorf("read its config: %s", message(err))
+	}
+	return active.Provider(), nil
 }
 
 func heldFiles(current config.Provider) []File {

@@ -43,6 +43,8 @@ type NodeConfig struct {
 	LocalFiles spec.Files
 	// Hold makes the node register with the taint snapshot.HoldTaint.
 	Hold bool
+	// SlowStaticPods leaves a control plane's kubelet with its own interval between looks at the static pods.
+	SlowStaticPods bool
 }
 
 // File is written on the node, owned by root, at each boot.
@@ -114,6 +116,7 @@ func (c *Cluster) ownDocuments(n NodeConfig, files spec.Contents) ([]config.Docu
 	c.shapeNetwork(base, n)
 	c.shapeKubelet(base, n)
 	shapePlacement(base, n)
+	hastenStaticPods(base, n)
 	shapeSite(base, c.spec, n.Address)
 	trustRegistries(base, c.spec.Registries.Hosts, files)
 	if base.MachineConfig.MachinePods, err = staticPods(n.Pods, n.Node.Name); err != nil {
@@ -238,8 +241,24 @@ func shapePlacement(base *v1alpha1.Config, n NodeConfig) {
 		listed = append(listed, taint)
 	}
 	if listed != nil {
-		base.MachineConfig.MachineKubelet.KubeletExtraConfig.Object = map[string]any{"registerWithTaints": listed}
+		setForKubelet(base, "registerWithTaints", listed)
 	}
+}
+
+// hastenStaticPods shortens the 20 s that kubelet would leave between asking Talos for the static pods. The API
+// server waits for that at every boot and upgrade.
+func hastenStaticPods(base *v1alpha1.Config, n NodeConfig) {
+	if n.Node.Role == spec.ControlPlane && !n.SlowStaticPods {
+		setForKubelet(base, "httpCheckFrequency", "2s")
+	}
+}
+
+func setForKubelet(base *v1alpha1.Config, key string, value any) {
+	settings := &base.MachineConfig.MachineKubelet.KubeletExtraConfig
+	if settings.Object == nil {
+		settings.Object = map[string]any{}
+	}
+	settings.Object[key] = value
 }
 
 // machineFiles refuses paths outside /var, which pass Talos's validation and then stall the boot.

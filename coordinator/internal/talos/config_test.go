@@ -142,6 +142,7 @@ func TestEveryNodeOfBothTopologies(t *testing.T) {
 				equal(t, "Longhorn mounts", len(machine.Kubelet().ExtraMounts()) == 2, node.Schedulable)
 				_, excluded := machine.NodeLabels()[constants.LabelExcludeFromExternalLB]
 				equal(t, "excluded from load balancers", excluded, !node.Schedulable)
+				equal(t, "quick static pods", machine.Kubelet().ExtraConfig()["httpCheckFrequency"] == "2s", node.Role == spec.ControlPlane)
 				if node.Role == spec.Worker {
 					equal(t, "type", machine.Type().String(), "worker")
 					equal(t, "Talos CA key", got.RawV1Alpha1().MachineConfig.MachineCA.Key, nil)
@@ -155,6 +156,13 @@ func TestEveryNodeOfBothTopologies(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestSlowStaticPodsLeaveKubeletAsItWas(t *testing.T) {
+	c := open(t, haSpec())
+	n := nodeConfig(c, c.spec.Nodes()[0])
+	n.SlowStaticPods = true
+	equal(t, "settings", len(load(t, must(c.MachineConfig(t.Context(), n))(t)).Machine().Kubelet().ExtraConfig()), 0)
 }
 
 func TestPodsFilesAndMirrorArrive(t *testing.T) {

@@ -3,17 +3,15 @@ package talos
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net/netip"
 	"net/url"
 	"strings"
 
-	"github.com/cosi-project/runtime/pkg/safe"
 	"github.com/siderolabs/talos/pkg/machinery/api/common"
 	machineapi "github.com/siderolabs/talos/pkg/machinery/api/machine"
+	"github.com/siderolabs/talos/pkg/machinery/config"
 	"github.com/siderolabs/talos/pkg/machinery/config/types/v1alpha1"
-	configres "github.com/siderolabs/talos/pkg/machinery/resources/config"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 )
@@ -86,11 +84,11 @@ func (c *Cluster) EtcdServes(ctx context.Context, t Target) (serves bool) {
 // tokens name the old one, and otherwise if always is set.
 func (c *Cluster) Rejoin(ctx context.Context, t Target, endpoint netip.Addr, always bool) error {
 	return c.onOurNode(ctx, t, "rejoin", func(ctx context.Context, n *connection) error {
-		active, err := safe.StateGetByID[*configres.MachineConfig](ctx, n.state, configres.ActiveID)
+		active, err := n.activeConfig(ctx)
 		if err != nil {
-			return fmt.Errorf("read its config: %s", message(err))
+			return err
 		}
-		old := active.Provider().Cluster().Endpoint()
+		old := active.Cluster().Endpoint()
 		// An endpoint that is a name was put there by a patch, and is the operator's to move.
 		if address, err := netip.ParseAddr(old.Hostname()); err == nil && address != endpoint {
 			return n.moveEndpoint(ctx, active, &url.URL{Scheme: old.Scheme, Host: endpoint.String() + ":" + old.Port()})
@@ -105,17 +103,17 @@ func (c *Cluster) Rejoin(ctx context.Context, t Target, endpoint netip.Addr, alw
 	})
 }
 
-func (n *connection) moveEndpoint(ctx context.Context, active *configres.MachineConfig, endpoint *url.URL) error {
-	patched, err := active.Provider().PatchV1Alpha1(func(base *v1alpha1.Config) error {
+func (n *connection) moveEndpoint(ctx context.Context, active config.Provider, endpoint *url.URL) error {
+	patched, err := active.PatchV1Alpha1(func(base *v1alpha1.Config) error {
 		base.ClusterConfig.ControlPlane.Endpoint = &v1alpha1.Endpoint{URL: endpoint}
 		return nil
 	})
 	if err != nil {
 		return err
 	}
-	config, err := encode(patched.Documents())
+	encoded, err := encode(patched.Documents())
 	if err != nil {
 		return err
 	}
-	return n.apply(ctx, config, machineapi.ApplyConfigurationRequest_REBOOT)
+	return n.apply(ctx, encoded, machineapi.ApplyConfigurationRequest_REBOOT)
 }

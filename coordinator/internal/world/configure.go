@@ -35,9 +35,8 @@ func (w *World) configure(ctx context.Context, s *situation.Situation, node situ
 
 // machineConfig is the config that the node should have now, with the agent's files taken from files.
 func (w *World) machineConfig(ctx context.Context, s *situation.Situation, node situation.Node, files []talos.File) ([]byte, error) {
-	// What a node has shown is forgotten while it reboots, and its API may be back before the watch is.
-	subnet, known := node.Subnet()
-	if !known || node.Talos.SystemDisk == "" {
+	// After a reboot its API may be back before the watch is.
+	if !node.Described() {
 		return nil, fmt.Errorf("make the machine config of %s: it has not shown its address and system disk yet", node.Name)
 	}
 	cluster, err := talos.Open(w.Secrets.Talos, s.Spec)
@@ -46,10 +45,13 @@ func (w *World) machineConfig(ctx context.Context, s *situation.Situation, node 
 	}
 	// Any other file that a node holds came from a patch, which adds it again if it is still wanted.
 	files = slices.DeleteFunc(slices.Clone(files), func(f talos.File) bool { return !strings.HasPrefix(f.Path, protocol.StateDir+"/") })
+	subnet, _ := node.Subnet()
 	return cluster.MachineConfig(ctx, talos.NodeConfig{
 		Node: node.Node, MAC: node.Record.MAC, Endpoint: s.Record.Endpoint(), Address: subnet,
 		InstallDisk: node.Talos.SystemDisk, Pods: agentPods(s), Files: files, Mirror: w.mirror(s, node),
 		LocalFiles: w.Files, Hold: s.Record.NeedsUpgrade(node.Talos.Version, node.Talos.Schematic),
+		// A change to kubelet's settings restarts it, which can hang on Talos 1.12.1.
+		SlowStaticPods: s.Record.BuiltInFormat1(),
 	})
 }
 

@@ -25,24 +25,33 @@ func awaited(s *situation.Situation, graph steps.Graph, node situation.Node) []a
 	})
 }
 
+// depths counts, for each addon, those that must be installed one after another before it.
+func depths(planned []addons.Addon) map[string]int {
+	depth := map[string]int{}
+	for _, addon := range planned {
+		for _, dependency := range addon.DependsOn {
+			depth[addon.Name] = max(depth[addon.Name], depth[dependency]+1)
+		}
+	}
+	return depth
+}
+
+// pullImages puts the images of addons that start together in one wave.
 func (w *World) pullImages(ctx context.Context, s *situation.Situation, graph steps.Graph, node situation.Node) error {
-	var (
-		images   []string
-		failures []error
-	)
-	all := s.Spec.Nodes()
+	var failures []error
+	all, depth := s.Spec.Nodes(), depths(graph.Addons)
+	waves := make([][]string, len(graph.Addons)+1)
 	for _, addon := range awaited(s, graph, node) {
 		pods, err := w.podsOf(ctx, s, addon)
 		failures = append(failures, err)
+		wave := &waves[depth[addon.Name]]
 		for _, pod := range pods {
-			for _, image := range pod.ImagesFor(node.Node, all) {
-				if !slices.Contains(images, image) {
-					images = append(images, image)
-				}
-			}
+			*wave = append(*wave, pod.ImagesFor(node.Node, all)...)
 		}
+		slices.Sort(*wave)
+		*wave = slices.Compact(*wave)
 	}
-	return errors.Join(append(failures, w.talos.PullImages(ctx, target(node), images))...)
+	return errors.Join(append(failures, w.talos.PullImages(ctx, target(node), waves))...)
 }
 
 func (w *World) podsOf(ctx context.Context, s *situation.Situation, addon addons.Addon) ([]addons.Pod, error) {

@@ -19,3 +19,10 @@ func TestAnInstalledAddonIsPulledAheadOnlyForANodeThatHasNotRegistered(t *testin
 		}
 	}
 }
+
+func TestAnAddonsWaveFollowsThoseOfAllThatItNeeds(t *testing.T) {
+	got := depths([]addons.Addon{{Name: "a"}, {Name: "b", DependsOn: []string{"a"}}, {Name: "c", DependsOn: []string{"b", "a"}}, {Name: "d", DependsOn: []string{"a"}}})
+	if got["a"] != 0 || got["b"] != 1 || got["c"] != 2 || got["d"] != 1 {
+		t.Errorf("waves: %v", got)
+	}
+}
