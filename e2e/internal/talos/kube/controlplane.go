@@ -19,8 +19,8 @@ import (
 
 const controlPlaneController = "k8s.ControlPlaneStaticPodController"
 
-// renderControlPlane adds the API server to the static pods once the local etcd is healthy. The other two
-// follow when it is ready: started together, they would only crash and back off. All three go when etcd stops, and
+// renderControlPlane adds the three static pods once the local etcd is healthy. In the fast profile the other two
+// wait for the API server to be ready, and so are spared their retries. All three go when etcd stops, and
 // none changes while it is unhealthy.
 func (k *Kubernetes) renderControlPlane(ctx context.Context) {
 	if !k.sys.Await(ctx, func() bool { return k.sys.Up("etcd") }) {
@@ -47,7 +47,7 @@ func (k *Kubernetes) renderControlPlane(ctx context.Context) {
 	system.Follow(ctx, k.sys, func() (inputs, bool) {
 		address, ok := k.nodeAddress()
 		etcd := k.sys.Service("etcd").Status()
-		return inputs{k.sys.Config.Get(), address, ready.Get(), etcd.Running}, ok && etcd.Running == etcd.Healthy
+		return inputs{k.sys.Config.Get(), address, ready.Get() || !k.sys.Timing.Fast, etcd.Running}, ok && etcd.Running == etcd.Healthy
 	}, func(ctx context.Context, in inputs) {
 		if !in.EtcdRunning {
 			k.controlPlane.Set(nil)
