@@ -57,7 +57,7 @@ func BenchmarkCoordinator(b *testing.B) {
 	if !b.Run("100", func(b *testing.B) { small = measure(b, 100) }) || !b.Run("1000", func(b *testing.B) { large = measure(b, 1000) }) {
 		return
 	}
-	if small.Passes == 0 || large.Passes == 0 {
+	if small.States == 0 || large.States == 0 {
 		return // only one size was asked for
 	}
 	const at = "coordinator with 1,000 agents, "
@@ -86,8 +86,8 @@ func measure(b *testing.B, nodes int) (f figures) {
 	if sent := nodes * int(*window/changeInterval); len(f.Latencies) < max(1, sent*9/10) {
 		b.Fatalf("the feed showed %d changes, of about %d", len(f.Latencies), sent)
 	}
-	fmt.Printf("%d agents for %s: peak %.0f MiB, %.1f%% of a core, reconnected in %.2f s; %d changes visible after %s (median) and %s (p99); %d passes, phase %s\n",
-		nodes, window, f.peakMiB, f.percent, f.reconnect.Seconds(), len(f.Latencies), f.percentile(50), f.percentile(99), f.Passes, f.Phase)
+	fmt.Printf("%d agents for %s: peak %.0f MiB, %.1f%% of a core, reconnected in %.2f s; %d changes visible after %s (median) and %s (p99); %d states, phase %s\n",
+		nodes, window, f.peakMiB, f.percent, f.reconnect.Seconds(), len(f.Latencies), f.percentile(50), f.percentile(99), f.States, f.Phase)
 	if len(f.Findings) > 0 {
 		b.Logf("findings, the first of which is %s", f.Findings[0])
 	}

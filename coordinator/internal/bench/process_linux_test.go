@@ -18,6 +18,7 @@ import (
 
 	"github.com/furrow-dev/furrow/coordinator/internal/agentlink"
 	"github.com/furrow-dev/furrow/coordinator/internal/engine"
+	"github.com/furrow-dev/furrow/coordinator/internal/incluster"
 	"github.com/furrow-dev/furrow/coordinator/internal/record"
 	"github.com/furrow-dev/furrow/coordinator/internal/situation"
 	"github.com/furrow-dev/furrow/coordinator/internal/snapshot"
@@ -44,7 +45,7 @@ type site struct {
 type outcome struct {
 	// Latencies are sorted, and run from an agent's sending a change to the status feed's showing it.
 	Latencies []time.Duration
-	Passes    int
+	States    int
 	// Findings is empty and Phase is Ready unless the cluster was not at rest.
 	Findings []string
 	Phase    status.Phase
@@ -81,6 +82,7 @@ func (*agentsOnly) Rest() {}
 
 // coordinate is the coordinator's process.
 func coordinate(b *testing.B, dir string) {
+	incluster.SpareMemory()
 	ctx, kept := b.Context(), store.Bolt{Path: filepath.Join(dir, recordFile)}
 	r, secrets, err := kept.Load(ctx)
 	check(b, err)
@@ -123,7 +125,7 @@ func follow(ctx context.Context, feed *status.Feed) (o outcome) {
 			}
 		}
 		last = state.Report
-		o.Passes++
+		o.States++
 	}
 	slices.Sort(o.Latencies)
 	o.Phase = last.Phase

@@ -47,7 +47,7 @@ func extensionMissing() Rule {
 // speak for them: all boot the same image, and a worker's Talos API is closed before the VIP is up.
 func imageWitnesses(in Input) []*situation.Node {
 	storage := map[string]bool{}
-	for _, node := range in.Spec.StorageNodes() {
+	for _, node := range in.StorageNodes() {
 		storage[node.Name] = true
 	}
 	var direct, others []*situation.Node

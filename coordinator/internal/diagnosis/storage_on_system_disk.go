@@ -9,7 +9,7 @@ const StorageOnSystemDisk finding.Code = "StorageOnSystemDisk"
 
 func storageOnSystemDisk() Rule {
 	return Rule{Code: StorageOnSystemDisk, Check: func(in Input) []Suspicion {
-		nodes := in.Spec.StorageNodes()
+		nodes := in.StorageNodes()
 		if len(nodes) == 0 || len(nodes[0].Volumes) > 0 {
 			return nil
 		}

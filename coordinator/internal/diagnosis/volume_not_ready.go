@@ -15,7 +15,7 @@ func volumeNotReady() Rule {
 	// Talos does not hold the boot up for user volumes, so a new one is briefly unmounted.
 	return Rule{Code: VolumeNotReady, HoldOff: 10 * time.Second, Check: func(in Input) []Suspicion {
 		var found []Suspicion
-		for _, wanted := range in.Spec.StorageNodes() {
+		for _, wanted := range in.StorageNodes() {
 			node := in.Node(wanted.Name)
 			witness, _ := node.Witness()
 			for _, volume := range node.DataVolumes() {

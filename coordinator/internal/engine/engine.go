@@ -66,8 +66,9 @@ type engine struct {
 	runner   *runner
 	progress progress
 	journal  journal
-	// suspected and deadSince are carried from each pass to the next.
+	// These are carried from each pass to the next.
 	suspected, deadSince map[string]time.Time
+	last                 *situation.Situation
 	// proposed is a spec that waits for this side to own the cluster.
 	proposed *spec.Spec
 	// forgotten is true once the attempts from before the proposal have been dropped.
@@ -89,6 +90,9 @@ func Run(ctx context.Context, config Config, finished func(status.State) bool) (
 		if finished(state) {
 			return state, nil
 		}
+		if e.relay(ctx, state) {
+			sleep = 0
+		}
 		select {
 		case <-ctx.Done():
 			return state, context.Cause(ctx)
@@ -106,7 +110,8 @@ func (e *engine) pass(ctx context.Context) (status.State, time.Duration) {
 	observed.Suspected, observed.DeadSince = e.suspected, e.deadSince
 
 	base, graph, err := e.base(ctx, observed)
-	s, graph, statuses := settle(base, graph, observed, now)
+	s, graph, statuses := settle(e.last.Next(base, observed, now), graph)
+	e.last = s
 	s.DeadSince = deadSince(s)
 	e.deadSince = s.DeadSince
 	s.Progress = e.progress.note(statuses, now)

@@ -13,10 +13,10 @@ import (
 	"github.com/furrow-dev/furrow/harvester"
 )
 
-// settle adds to a record all that the Snapshot proves, and evaluates the steps until no more finish.
+// settle adds to a situation's record all that the Snapshot proves, and evaluates the steps until no more finish.
 // It returns the graph too, which changes as nodes are replaced.
-func settle(r record.Record, graph steps.Graph, observed snapshot.Snapshot, now time.Time) (*situation.Situation, steps.Graph, []steps.Status) {
-	s := situation.New(r, observed, now)
+func settle(s *situation.Situation, graph steps.Graph) (*situation.Situation, steps.Graph, []steps.Status) {
+	r, observed, now := s.Record, s.Snapshot, s.Now
 	learned := learn(s)
 	for {
 		// Of the record, only the spec and the nodes go into a situation's joins.
@@ -121,7 +121,7 @@ func latch(r *record.Record, statuses []steps.Status, now time.Time) bool {
 	now = now.UTC().Round(0)
 	changed := false
 	for _, status := range statuses {
-		if status.State == steps.Pending {
+		if status.State == steps.Pending || status.Settled() {
 			continue
 		}
 		step := record.Step{StartedAt: cmp.Or(status.StartedAt, now), FinishedAt: status.FinishedAt, Unchecked: status.Unchecked}

@@ -53,6 +53,7 @@ type coordinator struct {
 
 // Serve runs the coordinator until ctx ends.
 func Serve(ctx context.Context, options Options) error {
+	SpareMemory()
 	config, err := rest.InClusterConfig()
 	if err != nil {
 		return fmt.Errorf("`furrow serve` runs in the pod that `furrow up` deploys: %w", err)

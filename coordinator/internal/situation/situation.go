@@ -21,46 +21,36 @@ type Situation struct {
 	// Nodes are in the spec's order: control planes, then workers.
 	Nodes []Node
 
-	index map[string]int
-	byMAC map[string]string
-	// registries are the control planes', in their order.
-	registries []string
+	roster
 }
 
 // New joins a record and a Snapshot.
 func New(r record.Record, observed snapshot.Snapshot, now time.Time) *Situation {
-	nodes := r.Spec.Nodes()
-	s := &Situation{
-		Spec: r.Spec, Record: r, Snapshot: observed, Now: now, Nodes: make([]Node, len(nodes)),
-		index: make(map[string]int, len(nodes)), byMAC: make(map[string]string, len(nodes)),
+	return new(newRoster(r)).situation(r, observed, now)
+}
+
+// Next is New, but cheaper while the spec and the record's nodes are those of s, which may be nil.
+func (s *Situation) Next(r record.Record, observed snapshot.Snapshot, now time.Time) *Situation {
+	if s == nil || !s.fits(r) {
+		return New(r, observed, now)
 	}
-	for i, wanted := range nodes {
-		s.Nodes[i], s.index[wanted.Name] = s.join(wanted), i
-	}
-	for _, address := range r.ControlPlaneAddresses() {
-		s.registries = append(s.registries, ClusterRegistry(address))
-	}
-	// A node that the spec no longer has still answers for addresses until it is removed.
-	for name := range r.Nodes {
-		for _, mac := range r.MACs(name) {
-			s.byMAC[mac] = name
-		}
+	return s.situation(r, observed, now)
+}
+
+func (o *roster) situation(r record.Record, observed snapshot.Snapshot, now time.Time) *Situation {
+	s := &Situation{Spec: r.Spec, Record: r, Snapshot: observed, Now: now, Nodes: make([]Node, len(o.wanted)), roster: *o}
+	for i, wanted := range o.wanted {
+		s.Nodes[i] = s.join(wanted)
 	}
 	return s
 }
 
 // Node returns the named node, or the zero Node.
 func (s *Situation) Node(name string) Node {
-	if i, ok := s.index[name]; ok {
+	if i, ok := s.Place(name); ok {
 		return s.Nodes[i]
 	}
 	return Node{}
-}
-
-// NodeWithMAC names the node of ours that has the MAC.
-func (s *Situation) NodeWithMAC(mac string) (string, bool) {
-	name, ok := s.byMAC[mac]
-	return name, ok
 }
 
 // ControlPlanes lists the control plane nodes.

@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"maps"
+	"reflect"
 	"sync"
 	"time"
 )
@@ -12,12 +13,14 @@ type Board struct {
 
 	mu      sync.Mutex
 	current Snapshot
+	// reported names the nodes that NewReports will return.
+	reported map[string]bool
 }
 
 // NewBoard returns a board on which nothing is known but the process itself.
 func NewBoard(local Local) *Board {
 	return &Board{
-		changed: make(chan struct{}, 1),
+		changed: make(chan struct{}, 1), reported: map[string]bool{},
 		current: Snapshot{
 			StartedAt: time.Now(), Local: local, Nodes: map[string]Node{}, Attempts: map[string]Attempt{},
 		},
@@ -42,6 +45,10 @@ func (b *Board) Update(change func(*Snapshot)) {
 	b.mu.Lock()
 	change(&b.current)
 	b.mu.Unlock()
+	b.signal()
+}
+
+func (b *Board) signal() {
 	select {
 	case b.changed <- struct{}{}:
 	default:
@@ -63,13 +70,31 @@ func (b *Board) SetTalos(name string, talos Talos) {
 	})
 }
 
-// SetAgent records the state of a node's agent.
+// SetAgent records the state of a node's agent. A mere heartbeat signals no change: the reader sees it
+// when it next looks.
 func (b *Board) SetAgent(name string, agent Agent) {
-	b.Update(func(s *Snapshot) {
-		node := s.Nodes[name]
-		node.Agent = agent
-		s.Nodes[name] = node
-	})
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	node, known := b.current.Nodes[name]
+	node.Agent.ReportedAt = agent.ReportedAt
+	if !known || !reflect.DeepEqual(node.Agent, agent) {
+		b.reported[name] = true
+		b.signal()
+	}
+	node.Agent = agent
+	b.current.Nodes[name] = node
+}
+
+// NewReports returns, by node, the agents that have changed since the last call.
+func (b *Board) NewReports() map[string]Agent {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	agents := make(map[string]Agent, len(b.reported))
+	for name := range b.reported {
+		agents[name] = b.current.Nodes[name].Agent
+	}
+	clear(b.reported)
+	return agents
 }
 
 // SetIncarnation says which machine the node's observers look for from now on.

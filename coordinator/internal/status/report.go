@@ -97,6 +97,19 @@ func newReport(s *situation.Situation, statuses []steps.Status, findings []findi
 	return report
 }
 
+// WithAgents returns the report of s, with the rows of those nodes redone for their agents' later state.
+func (r Report) WithAgents(s *situation.Situation, agents map[string]snapshot.Agent) Report {
+	r.Nodes = slices.Clone(r.Nodes)
+	for name, agent := range agents {
+		if i, listed := s.Place(name); listed {
+			node := s.Nodes[i]
+			node.Agent = agent
+			r.Nodes[i] = newNode(s, node)
+		}
+	}
+	return r
+}
+
 func phase(statuses []steps.Status) Phase {
 	for _, step := range statuses {
 		if step.State == steps.Done {

@@ -95,7 +95,7 @@ func reapplied(s *situation.Situation, kubeVIP addons.Addon) Verdict {
 func installGate(s *situation.Situation, addon string) Verdict {
 	switch addon {
 	case addons.Longhorn:
-		for _, wanted := range s.Spec.StorageNodes() {
+		for _, wanted := range s.StorageNodes() {
 			if witness, ok := s.GateWitness(s.Node(wanted.Name)); !ok || !witness.Running("ext-iscsid") {
 				return wait("iscsid on %s", wanted.Name)
 			}

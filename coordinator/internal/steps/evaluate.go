@@ -44,6 +44,9 @@ type Status struct {
 // Active reports whether the step has begun and not finished.
 func (s Status) Active() bool { return s.State == Waiting || s.State == Running }
 
+// Settled reports whether the record already has the step as finished.
+func (s Status) Settled() bool { return !s.FinishedAt.IsZero() }
+
 // Evaluate asks each step whose turn has come. A step opens only once the record shows the earlier
 // ones finished, so a step that is Done here and not there yet must be recorded and evaluated again.
 func (g Graph) Evaluate(s *situation.Situation) []Status {
@@ -64,7 +67,7 @@ func evaluate(step Step, s *situation.Situation) Status {
 		Name: name, Kind: step.Kind, Node: step.Node, After: after, State: Done,
 		StartedAt: history.StartedAt, FinishedAt: history.FinishedAt, Unchecked: history.Unchecked,
 	}
-	if !history.FinishedAt.IsZero() {
+	if status.Settled() {
 		return status
 	}
 	if open := slices.DeleteFunc(slices.Clone(step.After), s.Record.Done); len(open) > 0 {
