@@ -10,23 +10,26 @@ VERSION ?= $(shell git describe --tags --always 2>/dev/null || echo dev)
 COMMITTED ?= $(shell git log -1 --format=%ct 2>/dev/null)
 STAMP   := github.com/furrow-dev/furrow/coordinator/internal/version
 LDFLAGS := -s -w -X $(STAMP).release=$(VERSION) -X $(STAMP).committed=$(COMMITTED) -X main.version=$(VERSION)
-PRODUCT := ./coordinator/cmd/furrow ./agent/cmd/furrow-agent
 # These start labs, which take the machine: they run one at a time, and are never cached.
 LAB_TESTS := ./e2e/internal/lab ./e2e/scenarios
 HOST    := $(shell go env GOOS)-$(shell go env GOARCH)
+NODE_ARCH := amd64
 NODE_BIN := bin$(if $(filter linux-amd64,$(HOST)),,/linux-amd64)
 PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 DEST    = $(DESTDIR)$(PREFIX)
 
-.PHONY: dist build lab tools demo test e2e bench lint install clean
+.PHONY: agent dist build lab tools demo test e2e bench lint install clean
 
-build: ## furrow, and the Linux binaries that it puts in the nodes' images
-ifeq ($(HOST),linux-amd64)
-	go build -ldflags '$(LDFLAGS)' -o bin/ $(PRODUCT)
-else
+build: agent ## furrow, and the Linux binaries that it puts in the nodes' images
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./coordinator/cmd/furrow
-	GOOS=linux GOARCH=amd64 go build -ldflags '$(LDFLAGS)' -o bin/linux-amd64/ $(PRODUCT)
+ifneq ($(HOST),linux-amd64)
+	GOOS=linux GOARCH=$(NODE_ARCH) go build -ldflags '$(LDFLAGS)' -o $(NODE_BIN)/ ./coordinator/cmd/furrow
 endif
+
+# The agent's binary is most of its memory. gRPC's debug pages would make the linker keep every method,
+# and inlining would add a tenth.
+agent:
+	GOOS=linux GOARCH=$(NODE_ARCH) go build -tags grpcnotrace -gcflags all=-l -ldflags '$(LDFLAGS)' -o '$(NODE_BIN)/' ./agent/cmd/furrow-agent
 
 lab: build ## the lab's binaries too
 	go build -ldflags '-s -w' -o bin/ ./e2e/cmd/...

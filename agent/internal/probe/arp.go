@@ -85,7 +85,7 @@ func (p *arpProber) plan(ctx context.Context) {
 		target.interval, target.idleInterval = arpSeldom, 0
 		if i == 0 {
 			target.interval = arpOften
-		} else if i > arpFew {
+		} else if len(p.addresses)-1 > arpFew {
 			target.idleInterval = arpRarely
 		}
 		targets[address], used[socket] = target, true
@@ -140,17 +140,21 @@ func (p *arpProber) hear(heard arpHeard) {
 func (p *arpProber) sendDue() time.Duration {
 	now := p.board.Uptime()
 	next := now + time.Hour
+	due := map[*arpSocket][]netip.Addr{}
 	for _, target := range p.targets {
 		if target.socket == nil {
 			continue
 		}
 		if target.due <= now {
 			p.changed = target.advance(now) || p.changed
-			if err := target.socket.probe(target.address); err != nil {
-				p.abandon(target.socket, fmt.Errorf("send ARP probe: %w", err))
-			}
+			due[target.socket] = append(due[target.socket], target.address)
 		}
 		next = min(next, target.due)
+	}
+	for socket, addresses := range due {
+		if err := socket.probe(addresses); err != nil {
+			p.abandon(socket, fmt.Errorf("send ARP probe: %w", err))
+		}
 	}
 	if p.retryAt != 0 {
 		next = min(next, p.retryAt)

@@ -67,21 +67,27 @@ func arpFilter() ([]bpf.RawInstruction, error) {
 	})
 }
 
-// probe asks who has the address. The sender is 0.0.0.0, as in RFC 5227, so no cache learns anything.
-func (s *arpSocket) probe(address netip.Addr) error {
-	request, err := arp.NewPacket(arp.OperationRequest, s.mac, netip.IPv4Unspecified(), make(net.HardwareAddr, 6), address)
+// probe asks who has each address. The sender is 0.0.0.0, as in RFC 5227, so no cache learns anything.
+func (s *arpSocket) probe(addresses []netip.Addr) error {
+	request, err := arp.NewPacket(arp.OperationRequest, s.mac, netip.IPv4Unspecified(), make(net.HardwareAddr, 6), addresses[0])
 	if err != nil {
 		return err
 	}
-	encoded, err := request.MarshalBinary()
-	if err != nil {
+	if err := s.conn.SetWriteDeadline(time.Now().Add(time.Second)); err != nil {
 		return err
 	}
-	if err := s.conn.SetWriteDeadline(time.Now().Add(100 * time.Millisecond)); err != nil {
-		return err
+	everyone := &packet.Addr{HardwareAddr: ethernet.Broadcast}
+	for _, request.TargetIP = range addresses {
+		encoded, err := request.MarshalBinary()
+		if err == nil {
+			_, err = s.conn.WriteTo(encoded, everyone)
+		}
+		if err != nil {
+			return err
+		}
 	}
-	_, err = s.conn.WriteTo(encoded, &packet.Addr{HardwareAddr: ethernet.Broadcast})
-	return err
+	// A deadline that is left standing would wake the process when it passed.
+	return s.conn.SetWriteDeadline(time.Time{})
 }
 
 // listen passes on what it hears until the socket is closed.

@@ -21,9 +21,9 @@ const (
 	// arpOften is the gap for the first address of an order, the VIP, and arpSeldom for the rest.
 	arpOften  = time.Second
 	arpSeldom = 3 * time.Second
-	// arpRarely is the gap for an address that nobody has, beyond the first arpFew. A large pool would
+	// arpRarely is the gap for an address that nobody has, in a pool of more than arpFew. A large one would
 	// otherwise cost the whole VLAN 85 broadcasts a second.
-	arpRarely = 3 * arpSeldom
+	arpRarely = 4 * arpSeldom
 	arpFew    = 32
 	// maxMACs bounds the answers kept for one address.
 	maxMACs = 8

@@ -45,9 +45,9 @@ func TestARPVerdicts(t *testing.T) {
 }
 
 func TestARPWatchesARareAddressCloselyOnceItIsHeld(t *testing.T) {
-	held := func(_ int, now time.Duration) bool { return now > time.Second && now < 10*time.Second }
+	held := func(_ int, now time.Duration) bool { return now > time.Second && now < 13*time.Second }
 	got := holderTimeline(arpTarget{interval: arpSeldom, idleInterval: arpRarely}, held)
-	if want := "600ms [];9s [mac];15.4s [];"; got != want {
+	if want := "600ms [];12s [mac];18.4s [];"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -46,8 +46,7 @@ func startGossip(node string, order *state.Order, changed chan<- struct{}) (*gos
 	}
 	config := memberlist.DefaultLANConfig()
 	config.Name, config.Label, config.Keyring = node, gossipLabel, keys
-	config.BindAddr, config.BindPort = m.address.String(), protocol.GossipPort
-	config.AdvertiseAddr, config.AdvertisePort = m.address.String(), protocol.GossipPort
+	config.BindPort = protocol.GossipPort
 	config.Delegate, config.Events, config.Alive = m, m, m
 	config.LogOutput = io.Discard
 	config.TCPTimeout = rejoinInterval
@@ -60,7 +59,10 @@ func startGossip(node string, order *state.Order, changed chan<- struct{}) (*gos
 	config.AwarenessMaxMultiplier = 2
 	// A node may come back at another address.
 	config.DeadNodeReclaimTime = time.Nanosecond
-	if m.list, err = memberlist.Create(config); err != nil {
+	if config.Transport, err = listenForGossip(netip.AddrPortFrom(m.address, protocol.GossipPort)); err == nil {
+		m.list, err = memberlist.Create(config)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("start gossip: %w", err)
 	}
 	return m, nil

@@ -23,7 +23,7 @@ import (
 )
 
 const (
-	talosRedial  = time.Second
+	talosRedial  = 2 * time.Second
 	talosTimeout = 10 * time.Second
 )
 

@@ -81,7 +81,8 @@ func buildAgent(t testing.TB) string {
 		return errors.Join(err, statErr)
 	}))
 	binary := filepath.Join(t.TempDir(), "furrow-agent")
-	if output, err := exec.Command("go", "build", "-o", binary, source+"/cmd/furrow-agent").CombinedOutput(); err != nil {
+	build := exec.Command("make", "-C", source+"/..", "agent", "NODE_BIN="+filepath.Dir(binary), "NODE_ARCH="+runtime.GOARCH)
+	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("build the agent: %v\n%s", err, output)
 	}
 	return binary
