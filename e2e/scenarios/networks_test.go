@@ -71,9 +71,19 @@ func TestStaticAddressesPoolsAndPatches(t *testing.T) {
 		t.Errorf("the link is %q, want the listed MAC and an MTU of 1450", link)
 	}
 
+	if link := lab.MustRun("demo-web-0", "ip", "link", "show", "eth0"); !strings.Contains(link, "mtu 1450") {
+		t.Errorf("a node of the first build has the link %q, want an MTU of 1450", link)
+	}
+
+	// Kubernetes lifts the taint a moment after a Node is Ready.
+	labtest.Eventually(t, time.Minute, func() error {
+		if strings.Contains(cluster.Kubectl("get", "nodes", "-o", "jsonpath={.items[*].spec.taints[*].key}"), "not-ready") {
+			return errors.New("a node still has the not-ready taint")
+		}
+		return nil
+	})
 	nodes := cluster.Kubectl("get", "nodes", "-o", `jsonpath={range .items[*]}{.metadata.name} {.status.addresses[?(@.type=="InternalIP")].address} `+
 		`pods={.status.capacity.pods} tier={.metadata.labels.tier} taint={.spec.taints[*].key} note={.metadata.annotations.example\.com/patched}{"\n"}{end}`)
-	nodes = strings.ReplaceAll(nodes, " node.kubernetes.io/not-ready", "") // Kubernetes lifts it a moment after a Node is Ready
 	if diff := cmp.Diff([]string{
 		"demo-cp-0 10.40.0.21 pods=50 tier= taint=node-role.kubernetes.io/control-plane note=",
 		"demo-disks-0 10.40.0.41 pods=60 tier=storage taint=dedicated note=from-a-file",

@@ -57,3 +57,27 @@ func TestHealingSaysWhyItIsWithheld(t *testing.T) {
 		t.Errorf("findings = %+v", findings)
 	}
 }
+
+func TestARefusedChangeStopsTheRollAtOnce(t *testing.T) {
+	for _, permanent := range []bool{true, false} {
+		findings := nodeCase{from: builtHA, change: func(s *nodeScene) {
+			s.Record.Steps[steps.Reconfigure.Of(s.names[3])] = record.Step{StartedAt: s.now}
+			apply := steps.Action{Verb: steps.ApplyLive, Subject: s.names[3]}
+			s.Snapshot.Attempts[apply.Key()] = snapshot.Attempt{Error: "refused", Permanent: permanent, EndedAt: s.now, Failures: 1, FailingSince: s.now}
+		}}.findings(t)
+		if slices.ContainsFunc(findings, func(f finding.Finding) bool { return f.Code == RollStopped && !f.WaitingHelps }) != permanent {
+			t.Errorf("permanent is %t: findings = %+v", permanent, findings)
+		}
+	}
+}
+
+func TestAnEarlierPivotsPodsDisproveNothing(t *testing.T) {
+	for _, deployed := range []bool{true, false} {
+		findings := nodeCase{from: "PivotNotProven.Gates-a_standby_without_Harvester_does_not_become_the_owner.json.gz", lasts: 15 * time.Second, change: func(s *nodeScene) {
+			s.Snapshot.Attempts[steps.Action{Verb: steps.DeployStandby}.Key()] = snapshot.Attempt{Succeeded: deployed, Running: !deployed}
+		}}.findings(t)
+		if slices.ContainsFunc(findings, func(f finding.Finding) bool { return f.Code == PivotNotProven }) != deployed {
+			t.Errorf("deployed is %t: findings = %+v", deployed, findings)
+		}
+	}
+}

@@ -68,3 +68,11 @@ func TestLiveFrameFitsTheScreenAndKeepsWhatMatters(t *testing.T) {
 		}
 	}
 }
+
+func TestAStepWithNoRecordedStartHasTakenNoTime(t *testing.T) {
+	r := report("the agent", 0)
+	r.Steps[0].StartedAt = time.Time{}
+	if text := strings.Join(Style(false).steps(r, r.Steps), "\n"); !strings.Contains(text, " "+span(0)+" ") {
+		t.Errorf("got %q", text)
+	}
+}
