@@ -50,6 +50,8 @@ type fakeNode struct {
 	listener net.Listener
 	// frozen makes it take calls and never answer.
 	frozen atomic.Bool
+	// knowsNoPeers makes calls hang that go to etcd by way of the control planes.
+	knowsNoPeers atomic.Bool
 
 	mu       sync.Mutex
 	incoming chan net.Conn
@@ -207,7 +209,16 @@ func (n *fakeNode) ServiceList(context.Context, *emptypb.Empty) (*machineapi.Ser
 	return &machineapi.ServiceListResponse{Messages: []*machineapi.ServiceList{{Services: n.services}}}, nil
 }
 
-func (n *fakeNode) EtcdMemberList(context.Context, *machineapi.EtcdMemberListRequest) (*machineapi.EtcdMemberListResponse, error) {
+func (n *fakeNode) Upgrade(context.Context, *machineapi.UpgradeRequest) (*machineapi.UpgradeResponse, error) {
+	n.acted = append(n.acted, "upgrade")
+	return &machineapi.UpgradeResponse{}, nil
+}
+
+func (n *fakeNode) EtcdMemberList(ctx context.Context, r *machineapi.EtcdMemberListRequest) (*machineapi.EtcdMemberListResponse, error) {
+	if !r.GetQueryLocal() && n.knowsNoPeers.Load() {
+		<-ctx.Done()
+		return nil, ctx.Err()
+	}
 	return &machineapi.EtcdMemberListResponse{Messages: []*machineapi.EtcdMembers{{Members: n.members}}}, nil
 }
 

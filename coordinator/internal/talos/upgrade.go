@@ -3,6 +3,7 @@ package talos
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -21,11 +22,27 @@ func (c *Cluster) Upgrade(ctx context.Context, t Target, installer string) error
 	patient := *c
 	patient.timing.call = installerPull
 	return patient.onOurNode(ctx, t, "upgrade", func(ctx context.Context, n *connection) error {
+		if t.ControlPlane {
+			if err := c.reachesEtcd(ctx, n); err != nil {
+				return err
+			}
+		}
 		if _, err := n.machine.Upgrade(ctx, &machineapi.UpgradeRequest{Image: installer}); err != nil {
 			return errors.New(message(err))
 		}
 		return nil
 	})
+}
+
+// reachesEtcd takes the path to etcd that an upgrade will, under a short deadline. Talos keeps to the control
+// planes that it knew of when a call began. Just after a boot that may be the VIP alone, and the call then hangs.
+func (c *Cluster) reachesEtcd(ctx context.Context, n *connection) error {
+	ctx, cancel := context.WithTimeout(ctx, c.timing.poll)
+	defer cancel()
+	if _, err := n.machine.EtcdMemberList(ctx, &machineapi.EtcdMemberListRequest{}); err != nil {
+		return fmt.Errorf("it does not reach the cluster's etcd yet: %s", message(err))
+	}
+	return nil
 }
 
 // Manifests returns, as YAML, the objects that Talos makes from a control plane's config. It creates
