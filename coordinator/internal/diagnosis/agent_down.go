@@ -71,11 +71,17 @@ func (in Input) agentMissedSince(node situation.Node) (_ time.Time, due bool) {
 	swap := steps.Action{Verb: steps.SetImages, Subject: node.Name}.In(in.Situation)
 	if swap.Succeeded && in.Step(steps.Pivot.Name()).Active() {
 		could = lastOf(could, swap.EndedAt)
-	} else if node.Agent.ReportedAt.After(could) {
+	} else if node.Agent.ReportedAt.After(could) && !in.endedByChange(node) {
 		return node.Agent.Since, true
 	}
 	if in.Spec.Agent.Mode == spec.DaemonSet {
 		could = lastOf(could, in.Record.Steps[steps.Join.Of(node.Name)].StartedAt)
 	}
 	return in.stretched(lastOf(could, node.Agent.Since), AgentDown, agentHoldOff, agentStartHoldOffs), true
+}
+
+// endedByChange reports whether the agent fell silent soon after a live change. A new kubelet restarts its
+// static pods, and may take a while to be pulled first.
+func (in Input) endedByChange(node situation.Node) bool {
+	return node.Agent.Since.Before(node.ReconfiguredAt.Add(agentStartHoldOffs * in.HoldOff(AgentDown, agentHoldOff)))
 }

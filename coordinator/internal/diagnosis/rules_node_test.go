@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/furrow-dev/furrow/coordinator/internal/finding"
+	"github.com/furrow-dev/furrow/coordinator/internal/record"
 	"github.com/furrow-dev/furrow/coordinator/internal/situation"
 	"github.com/furrow-dev/furrow/coordinator/internal/snapshot"
 	"github.com/furrow-dev/furrow/coordinator/internal/status"
@@ -111,6 +112,15 @@ func agentSwapped(s *nodeScene) {
 	s.Snapshot.Attempts = map[string]snapshot.Attempt{swap.Key(): {Succeeded: true, EndedAt: s.now}}
 }
 
+// justReconfigured loses an agent that still reported after the change.
+func justReconfigured(s *nodeScene) {
+	s.Record.Steps[steps.Reconfigure.Of(s.names[3])] = record.Step{StartedAt: s.now.Add(-time.Minute)}
+	s.node(3, func(n *snapshot.Node) {
+		s.loseAgent(n, "connection refused")
+		n.ReconfiguredAt = n.Agent.ReportedAt.Add(-30 * time.Second)
+	})
+}
+
 func justRebooted(s *nodeScene) {
 	s.node(3, func(n *snapshot.Node) {
 		s.loseAgent(n, "connection refused")
@@ -128,6 +138,7 @@ func TestHealthyNodesRaiseNoBlocker(t *testing.T) {
 		}},
 		{"a learner that catches up", builtHA, 9 * time.Minute, catchingUp},
 		{"a new agent that is being pulled", builtHA, time.Minute, agentSwapped},
+		{"an agent that a new kubelet restarts", builtHA, time.Minute, justReconfigured},
 		{"NotReady before the CNI", builtHA, 9 * time.Minute, func(s *nodeScene) {
 			for name, node := range s.Snapshot.Kubernetes.Nodes {
 				node.Ready = false
@@ -269,6 +280,11 @@ func TestSilentNodes(t *testing.T) {
 		{nodeCase{"port isolation", builtHA, 20 * time.Second, deaf(0)}, NodeIsolated, finding.Blocker, "from each other"},
 		{nodeCase{"the gossip port", builtHA, 20 * time.Second, deaf(1500)}, NodeIsolated, finding.Warning, "gossip does not"},
 		{nodeCase{"a new agent that never starts", builtHA, 3 * time.Minute, agentSwapped}, AgentDown, finding.Blocker, "does not run"},
+		{nodeCase{"an agent that a live change ends", builtHA, 3 * time.Minute, justReconfigured}, AgentDown, finding.Blocker, "does not run"},
+		{nodeCase{"an agent that ends long after a live change", builtHA, 15 * time.Second, func(s *nodeScene) {
+			justReconfigured(s)
+			s.node(3, func(n *snapshot.Node) { n.ReconfiguredAt = s.now.Add(-time.Hour) })
+		}}, AgentDown, finding.Blocker, "does not run"},
 		{nodeCase{"an agent that never comes back", builtHA, 3 * time.Minute, justRebooted}, AgentDown, finding.Warning, "does not run"},
 		{nodeCase{"a boot that is stuck", builtHA, 4 * time.Minute, func(s *nodeScene) {
 			s.node(3, func(n *snapshot.Node) {
