@@ -49,6 +49,11 @@ addons:
     type: longhorn
   loadBalancer:
     type: metallb
+  console:
+    enabled: true
+    ingress: # serves Butler's console at butler.NAME.local
+      enabled: true
+      className: traefik
 
 providerConfig:
   harvester:

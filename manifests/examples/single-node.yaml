@@ -30,6 +30,13 @@ talos:
   version: v1.12.1
   schematic: dc7b152cb3ea99b821fcb7340ce7168313ce393d663740b791c36f6e95fc8586
 
+addons:
+  console:
+    enabled: true
+    ingress: # serves Butler's console at butler.NAME.local
+      enabled: true
+      className: traefik
+
 providerConfig:
   harvester:
     kubeconfigPath: ~/.butler/harvester-kubeconfig
