@@ -51,7 +51,8 @@ addons:
     type: metallb
   console:
     enabled: true
-    ingress: # serves Butler's console at butler.NAME.local
+    # Butler's console has cluster-admin. This serves it over plain HTTP: set tls, or leave it out, on a shared network.
+    ingress:
       enabled: true
       className: traefik
 
