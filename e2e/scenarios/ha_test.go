@@ -46,6 +46,11 @@ func TestHA(t *testing.T) {
 			t.Errorf("hosts = %v, want three", hosts)
 		}
 	})
+	t.Run("doctor finds nothing wrong with its VMs and disks", func(t *testing.T) {
+		if found := cluster.For(t).Report(0, "doctor", "--kubeconfig", lab.HarvesterKubeconfig()).Findings; len(found) > 0 {
+			t.Errorf("doctor found %v on a healthy Harvester", found)
+		}
+	})
 	t.Run("the cluster serves metrics", func(t *testing.T) {
 		expectMetrics(t, cluster.For(t), report.MetricsURL,
 			`furrow_vip_holders{cluster="`+cluster.Name+`"} 1`, `state="done",step="pivot"} 1`,

@@ -113,9 +113,13 @@ func (c *controller) publishVolume(ctx context.Context, v *volume, user *corev1.
 	if len(v.hosts) < v.replicas {
 		scheduled, robustness = fields{"type": "Scheduled", "status": "False", "reason": "ReplicaSchedulingFailure", "message": "insufficient storage"}, "degraded"
 	}
+	use := fields{"namespace": v.claim.Namespace, "pvcName": v.claim.Name, "pvName": v.name}
+	// With no pod the patch leaves the last one listed, as Longhorn does.
+	if user != nil {
+		use["workloadsStatus"] = []fields{{"podName": user.Name, "podStatus": user.Status.Phase}}
+	}
 	status := fields{
-		"conditions": []fields{scheduled}, "state": "detached", "robustness": "unknown", "currentNodeID": "",
-		"kubernetesStatus": fields{"namespace": v.claim.Namespace, "pvcName": v.claim.Name, "pvName": v.name},
+		"conditions": []fields{scheduled}, "state": "detached", "robustness": "unknown", "currentNodeID": "", "kubernetesStatus": use,
 	}
 	if user != nil && user.Status.Phase == corev1.PodRunning {
 		status["state"], status["robustness"], status["currentNodeID"] = "attached", robustness, user.Spec.NodeName
