@@ -18,15 +18,9 @@ import (
 
 	"github.com/furrow-dev/furrow/e2e/internal/harvester"
 	"github.com/furrow-dev/furrow/e2e/internal/labtest"
+	"github.com/furrow-dev/furrow/e2e/internal/operator"
 	"github.com/furrow-dev/furrow/e2e/internal/programs"
 )
-
-const own = `
-addons:
-  gitOps: {type: flux}
-  charts:
-    - {name: shop, repository: "oci://registry.example.com/charts", version: 1.2.3, values: {password: hush, gone: null}}
-`
 
 func check(t *testing.T, err error) {
 	t.Helper()
@@ -68,11 +62,6 @@ func apply(server harvester.Bare, path, document string) (string, error) {
 
 func TestExportPassesTheCRD(t *testing.T) {
 	root, dir := labtest.Root(t), t.TempDir()
-	crd, err := os.ReadFile(filepath.Join(cmp.Or(os.Getenv("FURROW_LAB_CRDS"), filepath.Join(root, "..", "shared", "crds")),
-		"addons", "helm.toolkit.fluxcd.io_helmreleases.yaml"))
-	if err != nil || testing.Short() {
-		t.Skipf("it needs upstream's CRD, whose directory FURROW_LAB_CRDS names, and no -short: %v", err)
-	}
 	furrow := filepath.Join(cmp.Or(os.Getenv("FURROW_BIN"), filepath.Join(root, "bin")), "furrow")
 	_, noFurrow := os.Stat(furrow)
 	apiServer, noServer := programs.Find("kube-apiserver")
@@ -81,12 +70,19 @@ func TestExportPassesTheCRD(t *testing.T) {
 		t.Skip(err)
 	}
 
-	example, err := os.ReadFile(filepath.Join(root, "manifests", "examples", "single-node.yaml"))
-	check(t, err)
+	contents, _ := operator.Edited(t, operator.Example(t, "single-node"), "addons.gitOps.type: flux",
+		`addons.charts: [{name: shop, repository: "oci://registry.example.com/charts", version: 1.2.3, values: {password: hush, gone: null}}]`)
 	file, export := filepath.Join(dir, "cluster.yaml"), filepath.Join(dir, "export")
-	check(t, os.WriteFile(file, append(example, own...), 0o600))
+	check(t, os.WriteFile(file, contents, 0o600))
 	run(t, furrow, "gitops", "export", "-f", file, "--dir", export, "--secrets", filepath.Join(dir, "secrets.yaml"))
 	built := run(t, kubectl, "kustomize", export)
+
+	// What needs no CRD comes first, so that it fails on every machine alike.
+	crd, err := os.ReadFile(filepath.Join(cmp.Or(os.Getenv("FURROW_LAB_CRDS"), filepath.Join(root, "..", "shared", "crds")),
+		"addons", "helm.toolkit.fluxcd.io_helmreleases.yaml"))
+	if err != nil || testing.Short() {
+		t.Skipf("it needs upstream's CRD, whose directory FURROW_LAB_CRDS names, and no -short: %v", err)
+	}
 
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup

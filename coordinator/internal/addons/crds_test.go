@@ -47,7 +47,6 @@ providerNetwork: {loadBalancer: {initialPoolSize: 0}, quotaPerTenant: {maxLoadBa
 `
 
 func TestOurObjectsPassUpstreamsCRDs(t *testing.T) {
-	crds := upstreamCRDs(t)
 	always := []string{"ButlerConfig", "IPAddressPool", "L2Advertisement", "Provider", "ProviderConfig"}
 	withPool := slices.Sorted(slices.Values(append(always, "NetworkPool")))
 	for name, c := range map[string]struct {
@@ -55,8 +54,11 @@ func TestOurObjectsPassUpstreamsCRDs(t *testing.T) {
 		kinds []string
 	}{"the example": {"", always}, "every key": {everyTenantKey, withPool}, "zeroes": {zeroTenantKeys, withPool}} {
 		t.Run(name, func(t *testing.T) {
+			// What needs no CRD comes first, so that it fails on every machine alike.
+			objects := ownObjects(t, c.keys)
+			crds := upstreamCRDs(t)
 			var checked []string
-			for _, object := range ownObjects(t, c.keys) {
+			for _, object := range objects {
 				crd, known := crds[object.GetKind()]
 				if !known {
 					continue

@@ -41,12 +41,8 @@ func New(t testing.TB, lab *labtest.Lab, path string, settings ...string) *Clust
 // NewAsWritten is New with no change but the settings.
 func NewAsWritten(t testing.TB, lab *labtest.Lab, path string, settings ...string) *Cluster {
 	t.Helper()
-	contents, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	c := &Cluster{Lab: lab.For(t), t: t}
-	contents, c.Name = edit(t, contents, settings)
+	contents, name := Edited(t, path, settings...)
+	c := &Cluster{Lab: lab.For(t), Name: name, t: t}
 	c.File = filepath.Join(lab.Home(), c.Name+".yaml")
 	c.write(c.File, string(contents))
 	return c
@@ -60,11 +56,7 @@ func (c *Cluster) For(t testing.TB) *Cluster {
 // Edit changes the cluster file.
 func (c *Cluster) Edit(settings ...string) {
 	c.t.Helper()
-	contents, err := os.ReadFile(c.File)
-	if err != nil {
-		c.t.Fatal(err)
-	}
-	contents, _ = edit(c.t, contents, settings)
+	contents, _ := Edited(c.t, c.File, settings...)
 	c.write(c.File, string(contents))
 }
 

@@ -31,9 +31,13 @@ func Guide(t testing.TB, name string) string {
 // setting is a YAML value of any shape.
 type setting = any
 
-// edit applies settings, each "dotted.key: YAML value", to a cluster file's contents.
-func edit(t testing.TB, contents []byte, settings []string) (edited []byte, name string) {
+// Edited returns a cluster file's contents with settings applied, each "dotted.key: YAML value", and the cluster's name.
+func Edited(t testing.TB, path string, settings ...string) (edited []byte, name string) {
 	t.Helper()
+	contents, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
 	var file map[string]setting
 	if err := yaml.Unmarshal(contents, &file); err != nil {
 		t.Fatal(err)
@@ -51,7 +55,7 @@ func edit(t testing.TB, contents []byte, settings []string) (edited []byte, name
 	if len(settings) == 0 {
 		return contents, name
 	}
-	edited, err := yaml.Marshal(file)
+	edited, err = yaml.Marshal(file)
 	if err != nil {
 		t.Fatal(err)
 	}
