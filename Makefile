@@ -1,7 +1,8 @@
 # Static binaries: the nodes run them in images that hold nothing else.
 export CGO_ENABLED := 0
 
-TOOLS   := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/furrow/tools/bin
+CACHE   := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/furrow
+TOOLS   := $(CACHE)/tools/bin
 export PATH := $(TOOLS):$(PATH)
 
 PREFIX  ?= /usr/local
@@ -54,6 +55,9 @@ bench: lab ## the figures of docs/performance.md; BENCH=REGEXP picks some
 	e2e/tools.sh lab bench
 	e2e/bench/run.sh '$(BENCH)'
 
+# One cache for each checkout: a shared one replays findings under another checkout's paths, and once that
+# is gone, nothing there marks them as generated or excused.
+lint: export GOLANGCI_LINT_CACHE := $(CACHE)/lint$(CURDIR)
 lint:
 	e2e/tools.sh lint
 	go vet -tags e2e,bench ./...
