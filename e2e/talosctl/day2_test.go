@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/furrow-dev/furrow/e2e/internal/programs"
+	"github.com/furrow-dev/furrow/e2e/internal/site"
 )
 
 const (
@@ -124,14 +125,20 @@ func TestChangesAndRestarts(t *testing.T) {
 
 	n.step("the power button")
 	n.awaitNext("shutdown", func() {
-		n.Harvester("replace", "--raw", "/k8s/clusters/local/apis/subresources.kubevirt.io/v1/namespaces/default/virtualmachines/vm1/restart", "-f", "/dev/null")
+		// Some kubectl versions put the server's path before a raw one, so name a server that has none.
+		n.Harvester("--server", "https://"+site.HarvesterAddress, "replace", "--raw",
+			"/k8s/clusters/local/apis/subresources.kubevirt.io/v1/namespaces/default/virtualmachines/vm1/restart", "-f", "/dev/null")
 	})
 	n.awaitNext("running", func() {})
 
 	n.step("a power cut, with no registry to pull from afterwards")
+	// An older pod's status may still be that of the boot before, so only a new pod is known to run.
+	n.awaitBoot()
+	n.do(n.kubectl("run", "witness", "--image", "registry.k8s.io/pause:3.10"))
+	n.await(n.kubectl("get", "pod", "witness", "-o", "jsonpath={.status.containerStatuses[0].ready}"), "true")
 	n.AddFault("power-off=vm1")
 	n.AddFault("pull-not-found")
 	n.awaitNext("running", func() { n.ClearFault("power-off") })
 	n.awaitBoot()
-	n.await(n.kubectl("get", "pods", "-o", "jsonpath={.items[*].status.containerStatuses[*].lastState.terminated.reason} {.items[*].status.containerStatuses[*].ready}"), "Unknown true")
+	n.await(n.kubectl("get", "pod", "witness", "-o", "jsonpath={.status.containerStatuses[0].lastState.terminated.reason} {.status.containerStatuses[0].ready}"), "Unknown true")
 }
