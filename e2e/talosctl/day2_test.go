@@ -3,9 +3,12 @@
 package talosctl
 
 import (
+	"fmt"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/furrow-dev/furrow/e2e/internal/labtest"
 	"github.com/furrow-dev/furrow/e2e/internal/programs"
 	"github.com/furrow-dev/furrow/e2e/internal/site"
 )
@@ -138,7 +141,17 @@ func TestChangesAndRestarts(t *testing.T) {
 	n.await(n.kubectl("get", "pod", "witness", "-o", "jsonpath={.status.containerStatuses[0].ready}"), "true")
 	n.AddFault("power-off=vm1")
 	n.AddFault("pull-not-found")
+	cut := time.Now().Truncate(time.Second)
 	n.awaitNext("running", func() { n.ClearFault("power-off") })
 	n.awaitBoot()
 	n.await(n.kubectl("get", "pod", "witness", "-o", "jsonpath={.status.containerStatuses[0].lastState.terminated.reason} {.status.containerStatuses[0].ready}"), "Unknown true")
+	// The pod that went through every restart runs again too.
+	labtest.Eventually(t, patience, func() error {
+		since := n.output(n.kubectl("get", "pods", "-l", "app=idle", "-o", "jsonpath={.items[*].status.containerStatuses[?(@.ready==true)].state.running.startedAt}"))
+		if started, err := time.Parse(time.RFC3339, since); err != nil || started.Before(cut) {
+			time.Sleep(time.Second)
+			return fmt.Errorf("pod idle has run since %q, and the power was cut at %s", since, cut)
+		}
+		return nil
+	})
 }
