@@ -44,7 +44,7 @@ func findTools(t *testing.T) tools {
 	}
 	found := tools{
 		furrow: filepath.Join(cmp.Or(os.Getenv("FURROW_BIN"), filepath.Join(labtest.Root(t), "bin")), "furrow"),
-		crds:   cmp.Or(os.Getenv("FURROW_LAB_CRDS"), filepath.Join(labtest.Root(t), "..", "shared", "crds")),
+		crds:   labtest.CRDs(t),
 	}
 	_, err := os.Stat(found.furrow)
 	if err != nil {

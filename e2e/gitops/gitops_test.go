@@ -78,8 +78,7 @@ func TestExportPassesTheCRD(t *testing.T) {
 	built := run(t, kubectl, "kustomize", export)
 
 	// What needs no CRD comes first, so that it fails on every machine alike.
-	crd, err := os.ReadFile(filepath.Join(cmp.Or(os.Getenv("FURROW_LAB_CRDS"), filepath.Join(root, "..", "shared", "crds")),
-		"addons", "helm.toolkit.fluxcd.io_helmreleases.yaml"))
+	crd, err := os.ReadFile(filepath.Join(labtest.CRDs(t), "addons", "helm.toolkit.fluxcd.io_helmreleases.yaml"))
 	if err != nil || testing.Short() {
 		t.Skipf("it needs upstream's CRD, whose directory FURROW_LAB_CRDS names, and no -short: %v", err)
 	}

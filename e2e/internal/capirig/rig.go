@@ -81,7 +81,7 @@ func Start(t testing.TB) *Rig {
 	if err != nil && os.Getenv("CI") != "true" {
 		t.Skip(err)
 	}
-	crds := cmp.Or(os.Getenv("FURROW_LAB_CRDS"), filepath.Join(labtest.Root(t), "..", "shared", "crds"))
+	crds := labtest.CRDs(t)
 	var starts errgroup.Group
 	for name, server := range map[string]**Server{"source": &r.Source, "target": &r.Target} {
 		starts.Go(func() (err error) {

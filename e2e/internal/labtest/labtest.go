@@ -84,6 +84,12 @@ func Root(t testing.TB) string {
 	return ""
 }
 
+// CRDs returns where upstream's CRDs are looked for. The directory may not exist.
+func CRDs(t testing.TB) string {
+	t.Helper()
+	return cmp.Or(os.Getenv("FURROW_LAB_CRDS"), filepath.Join(Root(t), "..", "shared", "crds"))
+}
+
 // For returns the same lab for a subtest, whose failures are then its own.
 func (l *Lab) For(t testing.TB) *Lab { return &Lab{Dir: l.Dir, BinDir: l.BinDir, t: t} }
 
